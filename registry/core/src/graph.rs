@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::error::within;
+use crate::op::Precision;
 use crate::{Buffer, Error, HostMemory, Layout, Op, ReadGuard, Result, Signature, WriteGuard};
 
 /// Where a tensor lies. A graph names buffers by slot, so it keeps none of them alive.
@@ -91,6 +92,19 @@ impl Node {
     pub fn with_readers(mut self, count: u32) -> Self {
         self.readers = Some(count);
         self
+    }
+
+    /// As [`Signature::with_precision`].
+    #[must_use]
+    pub fn with_precision(mut self, precision: Precision) -> Self {
+        self.signature = self.signature.with_precision(precision);
+        self
+    }
+
+    /// This node on other operands, with its op, its precision and its readers.
+    pub fn with_operands(&self, dst: Tensor, srcs: &[Option<Tensor>]) -> Result<Self> {
+        let moved = Self::new(*self.op(), dst, srcs)?.with_precision(self.signature.precision());
+        Ok(Self { readers: self.readers, ..moved })
     }
 
     /// How many sources read the result, or `None` if it must be stored whatever reads it.

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::op::rules;
+use crate::op::{Precision, Rounding, rules};
 use crate::{Error, Layout, Op, Result};
 
 /// An op with the layouts of its result and sources, checked to fit together.
@@ -11,19 +11,36 @@ pub struct Signature {
     op: Op,
     dst: Layout,
     srcs: Box<[Option<Layout>]>,
+    precision: Precision,
 }
 
 impl Signature {
     /// Checks the operands against the op. An optional source that is left out is `None`.
     pub fn new(op: Op, dst: Layout, srcs: &[Option<Layout>]) -> Result<Self> {
         let used = srcs.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-        let signature = Self { op, dst, srcs: srcs[..used].into() };
+        let signature =
+            Self { op, dst, srcs: srcs[..used].into(), precision: Precision::default() };
         match rules::check(&op, &dst, &signature.srcs) {
-            Ok(()) => Ok(signature),
+            Ok(()) => Ok(signature.with_precision(Precision::default())),
             Err(rule) => {
                 Err(Error::Shape { op: op.name(), reason: format!("{rule}, in {signature}") })
             }
         }
+    }
+
+    /// Limits the rounding of a product. Other ops ignore it.
+    #[must_use]
+    pub fn with_precision(mut self, precision: Precision) -> Self {
+        self.precision = precision;
+        if self.op == (Op::MulMat { precise: true }) {
+            self.precision.sums = Some(Rounding::F32);
+        }
+        self
+    }
+
+    /// The limits on rounding. A precise [`Op::MulMat`] has F32 sums.
+    pub fn precision(&self) -> Precision {
+        self.precision
     }
 
     /// The op.

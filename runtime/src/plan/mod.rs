@@ -134,7 +134,8 @@ fn lower(
         let operands = wiring.srcs.iter().zip(signature.srcs());
         srcs.clear();
         srcs.extend(operands.map(|(&view, &layout)| Some(tensor(view?, layout?))));
-        let node = Node::new(*signature.op(), tensor(wiring.dst, *signature.dst()), &srcs)?;
+        let node = Node::new(*signature.op(), tensor(wiring.dst, *signature.dst()), &srcs)?
+            .with_precision(signature.precision());
         lowered.push(match placement.readers[wiring.dst.storage] {
             Some(count) => node.with_readers(count),
             None => node,

@@ -125,6 +125,11 @@ pub enum Glu {
         /// The cap.
         limit: f32,
     },
+    /// `silu(g) * u`, with `g` capped at `limit` and `u` within `±limit`.
+    SwigluClamp {
+        /// The cap.
+        limit: f32,
+    },
 }
 
 /// A way to normalize a row.

@@ -5,10 +5,12 @@
 mod kinds;
 mod names;
 mod params;
+mod precision;
 pub(crate) mod rules;
 
 pub use kinds::{Binary, Glu, Norm, Pool, Triangle, Unary};
 pub use params::{Attention, Patch, Rope, RopeMode, Window, alibi_slope};
+pub use precision::{Precision, Rounding};
 
 /// An operation. Each variant lists its sources in order; those in brackets are optional.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -47,6 +49,7 @@ pub enum Op {
         precise: bool,
     },
     /// `experts[k, m, e]`, `b[k, 1 or used, n]`, `ids[used, n]` to `[m, used, n]`.
+    /// An id of -1 gives a row of zeros.
     MulMatId,
     /// `table[k, rows, p, q]`, `ids[n, p, q]` to `[k, n, p, q]`.
     GetRows,
@@ -104,6 +107,7 @@ pub enum Op {
         step: f32,
     },
     /// `x[k, used, n]`, `biases[k, e]`, `ids[used, n]`: each row plus the bias that its id names.
+    /// An id of -1 adds nothing.
     AddId,
     /// `a`, `b`, of the result's type, one after the other.
     Concat {
@@ -220,6 +224,10 @@ pub enum Op {
         /// As in [`Op::SsmScan`].
         snapshots: u32,
     },
+    /// `q[d, n, heads, seqs]`, `k[d, cells, kv heads]`, `v[dv, cells, kv heads]`, `mask[kv, n, ..]`,
+    /// \[`sinks[heads]`\], `rows[kv, seqs]`: [`Op::FlashAttention`], where column `i` of the mask
+    /// stands for row `rows[i, seq]` of `k` and `v`. A negative row is padding, and is hidden.
+    IndexedAttention(Attention),
 }
 
 impl Op {

@@ -42,6 +42,8 @@ pub struct Rope {
     pub beta_slow: f32,
     /// Pairs in each section, in the modes with four positions.
     pub sections: [u32; 4],
+    /// YaRN: the ends of the ramp are not rounded out to whole pairs.
+    pub exact_ramp: bool,
 }
 
 impl Rope {
@@ -59,6 +61,7 @@ impl Rope {
             beta_fast: 32.0,
             beta_slow: 1.0,
             sections: [0; 4],
+            exact_ramp: false,
         }
     }
 }

@@ -113,14 +113,23 @@ pub(crate) fn check(op: &Op, dst: &Layout, srcs: &[Option<Layout>]) -> Verdict {
             check_scores(x.shape(), mask.as_ref(), sinks.as_ref())?;
             result_is(x.shape())
         }
-        Op::FlashAttention(_) => {
-            let ([q, k, v], [mask, sinks]) = operands(srcs)?;
+        Op::FlashAttention(_) | Op::IndexedAttention(_) => {
+            let ([q, k, v], [mask, sinks, rows]) = operands(srcs)?;
             let (q, k, v) = (q.shape(), k.shape(), v.shape());
+            let indexed = matches!(op, Op::IndexedAttention(_));
+            need(indexed || rows.is_none(), "too many sources")?;
+            need(!indexed || (rows.is_some() && mask.is_some()), "a source is missing")?;
+            let keys = rows.map_or(k[1], |rows| rows.shape()[0]);
+            if let Some(rows) = rows {
+                let listed = is_vector(&rows, DType::I32, 0) && rows.shape() == [keys, q[3], 1, 1];
+                need(listed, "each sequence needs a list of i32 rows")?;
+                need([k[3], v[3]] == [1, 1], "all sequences must share the keys and values")?;
+            }
             need(q[0] == k[0], "queries and keys need the same head size")?;
             need(k[1] == v[1], "there must be one value for each key")?;
             let grouped = repeats(&k[2..], &q[2..]) && repeats(&v[2..], &q[2..]);
             need(grouped, "key and value heads must divide the query heads")?;
-            check_scores([k[1], q[1], q[2], q[3]], mask.as_ref(), sinks.as_ref())?;
+            check_scores([keys, q[1], q[2], q[3]], mask.as_ref(), sinks.as_ref())?;
             result_is([v[0], q[2], q[1], q[3]])
         }
         Op::Fill { .. } => {
