@@ -67,10 +67,13 @@ impl Prober<'_> {
         }
         let works = match self.run(&variant) {
             Ok(right) => right,
-            // That says nothing of the feature, so it must not be remembered.
             Err(error) if error.is_out_of_memory() => return Err(error),
             Err(error) => {
                 log::debug!("no {features:?}: {error}");
+                // Any other failure may pass, so it must not be remembered.
+                if !error.is_refusal_to_build() {
+                    return Ok(false);
+                }
                 false
             }
         };

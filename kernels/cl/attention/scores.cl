@@ -32,8 +32,9 @@ INLINE float capped(float score, float cap) {
 #endif
 }
 
-// The running maximum before any key. It is finite, so that masked keys weigh 0, not NaN.
-#define NO_SCORE (-FLT_MAX / 2)
+// The running maximum before any key. It is finite, so that masked keys weigh 0, not NaN, and no
+// higher than any finite score.
+#define NO_SCORE (-FLT_MAX)
 
 // The factor that turns a head's weighted sum into its result. With no visible key it is 0.
 INLINE float normalizer(float top, float total, global const float *sinks, uint head) {

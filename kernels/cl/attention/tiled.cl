@@ -12,7 +12,7 @@
 #define STAGE(T, size, tensor, where, first, end)                                          \
     for (uint i = thread; i < TILE * (size / 8); i += THREADS) {                           \
         const uint key = i / (size / 8), piece = i % (size / 8);                           \
-        const T##_Row row = T##_row(tensor, min(first + key, end - 1), where.x, where.y);  \
+        const T##_Row row = T##_row(tensor, cell_of(keys, min(first + key, end - 1)), where.x, where.y); \
         const float8 x = first + key < end ? T##_load8(row, 8 * piece) : (float8)(0.0f);   \
         tile[key * PITCH + 2 * piece] = x.lo;                                              \
         tile[key * PITCH + 2 * piece + 1] = x.hi;                                          \
@@ -24,6 +24,7 @@ KERNEL attention_tiled(ATTENTION_ARGS, uint sharing) {
     local float scratch[TEAM_SCRATCH(4, 16)];
     const uint thread = get_local_id(0), team = thread / 16, lane = thread % 16;
     const Band band = OPEN_BAND(ROWS, TILE);
+    const Keys keys = OPEN_KEYS(band.batch);
 
     global const uchar *masks[4], *query_rows[4];
     float slope[4], top[4], total[4];
@@ -60,9 +61,9 @@ KERNEL attention_tiled(ATTENTION_ARGS, uint sharing) {
             highest[r] = top[r];
             UNROLL for (uint j = 0; j < OWN_KEYS; j++) {
                 const uint key = first + lane + 16 * j;
-                const float bias = key < band.span.y ? mask_value(masks[r], mask_nb.x, key) : -INFINITY;
+                const float bias = key < band.span.y ? unless_padding(keys, key, mask_value(masks[r], mask_nb.x, key)) : -INFINITY;
                 const float product = as_float(word_of(as_uint4(products[j]), r));
-                score[r][j] = bias == -INFINITY ? -INFINITY : capped(product, cap) + slope[r] * bias;
+                score[r][j] = biased_score(product, cap, slope[r], bias);
                 highest[r] = fmax(highest[r], score[r][j]);
             }
         }
@@ -95,12 +96,20 @@ KERNEL attention_tiled(ATTENTION_ARGS, uint sharing) {
         BARRIER;
     }
 
+    // NaN where a row has a sum that is not finite, else 0.
+    float spoilt[4] = {0.0f};
+    UNROLL for (uint i = 0; i < 4 * OWN_FOURS; i++) spoilt[i % 4] += sum4(sum[i % 4][i / 4] * 0.0f);
+    team_reduce(spoilt, 4, 16, false, scratch);
     team_reduce(total, 4, 16, false, scratch);
     UNROLL for (uint r = 0; r < 4; r++) {
         const uint2 i = band_row(band, 4 * team + r);
         const bool real = band.first_row + 4 * team + r < band.rows;
         global float *out = result_row(POINTER(float, dst), q_ne, i.x, i.y, band.batch, band.split, splits);
         const float factor = close_row(out, real && lane == 0, top[r], total[r], OPTIONAL(SINKS, float, sinks), i.y);
+        if (MASKED && real && isnan(spoilt[r])) {
+            SUM_AGAIN(out, i, lane, 16, top[r], factor);
+            continue;
+        }
         UNROLL for (uint f = 0; f < OWN_FOURS; f++) {
             if (real && lane + 16 * f < DV / 4) vstore4(sum[r][f] * factor, lane + 16 * f, out);
         }

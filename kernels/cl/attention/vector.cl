@@ -4,10 +4,6 @@
 
 #define TEAMS (THREADS / LANES)
 
-INLINE float dot8(float8 a, float8 b) {
-    return a.s0 * b.s0 + a.s1 * b.s1 + a.s2 * b.s2 + a.s3 * b.s3 + a.s4 * b.s4 + a.s5 * b.s5 + a.s6 * b.s6 + a.s7 * b.s7;
-}
-
 KERNEL attention_vector(ATTENTION_ARGS) {
     local float scratch[TEAM_SCRATCH(KEYS * HEADS, LANES)];
     local float sums[TEAMS * DV];
@@ -17,7 +13,8 @@ KERNEL attention_vector(ATTENTION_ARGS) {
     const uint head = job.x * HEADS, split = job.y, query = job.z, batch = job.w;
     const uint2 k_at = (uint2)(head, batch) / (q_ne.zw / k_ne.zw), v_at = (uint2)(head, batch) / (q_ne.zw / v_ne.zw);
     global const uchar *masks = mask_row(TENSOR(mask), query, head, batch);
-    const uint2 span = share_of(visible_keys(OPTIONAL(SPANS, uint2, spans), mask_ne, k_ne.y, query, head, batch), split, splits, TEAMS);
+    const Keys cache = OPEN_KEYS(batch);
+    const uint2 span = share_of(visible_keys(OPTIONAL(SPANS, uint2, spans), mask_ne, KEY_COUNT, query, head, batch), split, splits, TEAMS);
 
     float8 queries[HEADS], sum[HEADS];
     float top[HEADS], total[HEADS], slope[HEADS];
@@ -34,7 +31,8 @@ KERNEL attention_vector(ATTENTION_ARGS) {
         bool any_visible = false;
         UNROLL for (uint i = 0; i < KEYS; i++) {
             const uint key = first + i * TEAMS + team;
-            const float masked = mask_value(masks, mask_nb.x, min(key, span.y - 1));
+            const uint real = min(key, span.y - 1);
+            const float masked = unless_padding(cache, real, mask_value(masks, mask_nb.x, real));
             bias[i] = key < span.y ? masked : -INFINITY;
             any_visible |= bias[i] != -INFINITY;
         }
@@ -44,7 +42,7 @@ KERNEL attention_vector(ATTENTION_ARGS) {
         // A hidden key reads the first one again, which is cached, so no load waits on a branch.
         float8 keys[KEYS], values[KEYS];
         UNROLL for (uint i = 0; i < KEYS; i++) {
-            const uint key = bias[i] == -INFINITY ? span.x : first + i * TEAMS + team;
+            const uint key = cell_of(cache, bias[i] == -INFINITY ? span.x : first + i * TEAMS + team);
             keys[i] = K_load8(K_row(TENSOR(k), key, k_at.x, k_at.y), min(e, DK - 8u));
             values[i] = V_load8(V_row(TENSOR(v), key, v_at.x, v_at.y), min(e, DV - 8u));
         }
@@ -55,7 +53,7 @@ KERNEL attention_vector(ATTENTION_ARGS) {
         UNROLL for (uint h = 0; h < HEADS; h++) {
             float *own = score + h * KEYS, highest = top[h];
             UNROLL for (uint i = 0; i < KEYS; i++) {
-                own[i] = bias[i] == -INFINITY ? -INFINITY : capped(own[i], cap) + slope[h] * bias[i];
+                own[i] = biased_score(own[i], cap, slope[h], bias[i]);
                 highest = fmax(highest, own[i]);
             }
             const float kept = fast_exp(top[h] - highest);

@@ -6,6 +6,7 @@
 #define SWIGLU_OAI 4
 #define GEGLU_ERF 5
 #define GEGLU_QUICK 6
+#define SWIGLU_CLAMP 7
 
 INLINE float sigmoid(float x) {
 #if PTX
@@ -41,7 +42,7 @@ INLINE float gelu_quick(float x) {
     return x * sigmoid(1.702f * x);
 }
 
-// `shape` is the slope and the cap of SWIGLU_OAI.
+// `shape` is the slope and the cap, for the units that have them.
 INLINE float gated(int unit, float gate, float up, float2 shape) {
     if (unit == REGLU) return fmax(gate, 0.0f) * up;
     if (unit == GEGLU) return gelu(gate) * up;
@@ -49,6 +50,7 @@ INLINE float gated(int unit, float gate, float up, float2 shape) {
     if (unit == GEGLU_QUICK) return gelu_quick(gate) * up;
     if (unit == SWIGLU) return silu(gate) * up;
     gate = fmin(gate, shape.y);
+    if (unit == SWIGLU_CLAMP) return silu(gate) * clamp(up, -shape.y, shape.y);
     return gate * sigmoid(shape.x * gate) * (clamp(up, -shape.y, shape.y) + 1.0f);
 }
 

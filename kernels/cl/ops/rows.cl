@@ -34,18 +34,31 @@ INLINE void move_unit(Tensor dst, uint4 to, Tensor src, uint4 from) {
 #endif
 }
 
+INLINE void clear_unit(Tensor dst, uint4 to) {
+#if RAW_BYTES
+    to.x /= UNIT;
+    for (uint i = 0; i < RAW_BYTES; i++) at(dst, to)[i] = 0;
+#elif QUANTIZE
+    to.x /= 32;
+    T_clear(at(dst, to));
+#else
+    for (uint i = 0; i < UNIT; i++) store(at(dst, to) + i * dst.nb.x, DST, 0.0f);
+#endif
+}
+
 KERNEL copy(uint units, TENSOR_ARG(dst), TENSOR_ARG(src)) {
     const uint n = get_global_id(0);
     if (n < units) move_unit(TENSOR(dst), unravel(n * UNIT, dst_ne), TENSOR(src), unravel(n * UNIT, src_ne));
 }
 
-// A row whose index is out of range is left as it was.
+// A row whose index is out of range is zeros.
 KERNEL get_rows(uint units, TENSOR_ARG(dst), TENSOR_ARG(src), TENSOR_ARG(ids)) {
     const uint n = get_global_id(0);
     if (n >= units) return;
     const uint4 to = unravel(n * UNIT, dst_ne);
     const uint row = load_index(at(TENSOR(ids), (uint4)(to.yzw, 0)), IDS);
     if (row < src_ne.y) move_unit(TENSOR(dst), to, TENSOR(src), (uint4)(to.x, row, to.zw));
+    else clear_unit(TENSOR(dst), to);
 }
 
 // A row whose index is out of range is dropped.

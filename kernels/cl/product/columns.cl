@@ -9,6 +9,8 @@ typedef struct {
     // The result column of the first place, and how many places are real: none in an idle tile.
     uint first, count;
     uint2 matrix;
+    // The columns name no expert, or there are none: there is nothing to sum.
+    bool is_void;
 } Columns;
 
 // Tiles along the columns, the rows and the two batch dimensions.
@@ -26,10 +28,12 @@ INLINE Columns open_columns(Part p, uint4 x_ne, global const uint *routes, uint 
     const uint expert = routes[padded + tile.x];
     c.places = routes + tile.x * tile_n;
     c.count = expert == NO_COLUMN ? 0 : tile_n;
-    c.matrix = (uint2)(expert == NO_COLUMN ? 0 : expert, 0);
+    c.is_void = expert >= p.w.ne.z;
+    c.matrix = (uint2)(c.is_void ? 0 : expert, 0);
 #else
     c.first = tile.x * tile_n + x_ne.y * (tile.z + x_ne.z * tile.w);
     c.count = x_ne.y - tile.x * tile_n;
+    c.is_void = false;
     c.matrix = tile.zw / (x_ne.zw / p.w.ne.zw);
 #endif
     return c;

@@ -43,6 +43,7 @@ INLINE Tile open_tile(Part p, uint first_tile, global const uint4 *staged, globa
     t.chunks = CEIL_DIV(t.groups, 4);
     t.pitch = padded * 16;
     t.panels = staged + (ulong)batch * t.chunks * t.pitch + tile.x * PANELS * 128;
+    if (t.columns.is_void) t.chunks = 0;
     t.factors = factors + batch * padded + tile.x * PANELS * 8;
     t.row = tile.y * TILE_M + warp % WARPS_M * FRAGS_M * FRAG_ROWS + get_local_id(0) % 32 / 4;
     t.column = warp / WARPS_M % WARPS_N * FRAGS_N * 8;
@@ -101,7 +102,7 @@ INLINE void weight_fragments(uint (*a)[4], const A_Group *w, const uint4 *scales
 // Turns the sums of the warp's fragment (m, n) into results. This only loads.
 INLINE void finish_fragment(const Tile *t, uint m, uint n, float *sums) {
     const uint rows = t->part.w.ne.y, first = t->column + 8 * n + get_local_id(0) % 4 * 2;
-    const float2 factors = *(global const float2 *)(t->factors + first);
+    const float2 factors = t->columns.is_void ? (float2)(0.0f) : *(global const float2 *)(t->factors + first);
     UNROLL for (uint i = 0; i < 4; i++) {
         sums[i] *= i % 2 ? factors.y : factors.x;
 #if A_BIAS || A_RESIDUAL

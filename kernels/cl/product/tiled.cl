@@ -22,7 +22,7 @@ KERNEL product_tiled(uint first_tile, SOURCE_ARG, POINTER_ARG(routes), uint padd
     const Part p = PART(A, a);
     const uint4 tile = unravel(first_tile + get_group_id(0), tile_counts(p, x_ne, padded, TILE_M, TILE_N));
     const Columns columns = open_columns(p, x_ne, POINTER(uint, routes), padded, tile, TILE_N);
-    const uint thread = get_local_id(0), rows = p.w.ne.y, groups = columns.count == 0 ? 0 : CEIL_DIV(x_ne.x, 32);
+    const uint thread = get_local_id(0), rows = p.w.ne.y, groups = columns.is_void ? 0 : CEIL_DIV(x_ne.x, 32);
     const uint2 matrix = columns.matrix;
 
     A_Row a_rows[A_LOADS];

@@ -27,15 +27,15 @@ KERNEL product_vector(SOURCE_ARG, STAGE_SPACE uint4 *staged, float2 glu_shape,
     Job job;
     job.source = SOURCE;
     job.staged = staged;
-    job.ready = false;
+    job.ready = job.is_void = false;
     job.groups = CEIL_DIV(x_ne.x, 32);
     job.teams = spread * TEAMS;
 #if EXPERTS
     const uint4 i = unravel(get_group_id(0), (uint4)(spread, experts_ne.x, experts_ne.y, 1));
     const uint4 column = (uint4)(0, i.y % x_ne.y, i.z, 0);
     const uint expert = load_index(at(TENSOR(experts), (uint4)(i.yz, 0, 0)), I32);
-    // An expert that does not exist leaves its column as it was.
-    job.columns = expert < a_w_ne.z;
+    job.columns = 1;
+    job.is_void = expert >= a_w_ne.z;
     job.matrix = (uint2)(min(expert, a_w_ne.z - 1), 0);
     job.first_column = i.y + experts_ne.x * i.z;
 #elif BATCHED

@@ -179,14 +179,14 @@ INLINE void TY_multiply(Part p, Job *job, Rotation rotation, float2 glu_shape, u
     uint round = 0;
     do {
         const uint first_pair = (round + rank) * PAIRS, pair = first_pair + own / COLUMNS;
-        const bool busy = round + rank < runs && job->columns > 0;
+        const bool busy = round + rank < runs;
         float sums[2 * PAIRS * COLUMNS] = {0.0f};
         TY_Row rows[2 * PAIRS];
         TY_Group w[DEPTH][2 * PAIRS];
         TY_Ending ending;
         if (busy) {
             TY_open_rows(rows, p, job, rotation, first_pair);
-            TY_fetch_all(w, rows, lane, lane, job->groups);
+            if (!job->is_void) TY_fetch_all(w, rows, lane, lane, job->groups);
 #if EARLY
         }
         if (!job->ready) make_ready(job, norm_scratch);
@@ -194,13 +194,13 @@ INLINE void TY_multiply(Part p, Job *job, Rotation rotation, float2 glu_shape, u
 #endif
             // Before the sums, so that its loads overlap the weights'.
             ending = TY_ending(p, rotation, pair, job->first_column + min(column, job->columns - 1));
-            TY_sum_rows(sums, w, rows, job, lane);
+            if (!job->is_void) TY_sum_rows(sums, w, rows, job, lane);
         }
         team_reduce(sums, 2 * PAIRS * COLUMNS, LANES, false, scratch);
 
         float2 result = 0.0f;
         UNROLL for (uint i = 0; i < PAIRS * COLUMNS; i++) {
-            if (i == own) result = (float2)(sums[2 * i], sums[2 * i + 1]) * job->factors[i % COLUMNS];
+            if (i == own && !job->is_void) result = (float2)(sums[2 * i], sums[2 * i + 1]) * job->factors[i % COLUMNS];
         }
         if (busy && lane == own && pair < pairs && column < job->columns) TY_finish(ending, result, glu_shape);
         round += job->teams;

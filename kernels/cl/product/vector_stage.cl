@@ -77,6 +77,8 @@ typedef struct {
     // The matrix within the weights, and the first result column.
     uint2 matrix;
     uint first_column;
+    // The column names no expert, so its products are 0.
+    bool is_void;
     // This team's rank among the `teams`, of all work-groups, that share these columns.
     uint rank, teams;
     // The staged columns, once `ready`.

@@ -1,4 +1,7 @@
-use cl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, error_text};
+use cl3::error_codes::{
+    CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BINARY, CL_MEM_OBJECT_ALLOCATION_FAILURE,
+    CL_OUT_OF_HOST_MEMORY, error_text,
+};
 use ggbay_core::Error;
 
 pub(crate) type ClResult<T> = Result<T, ClError>;
@@ -21,6 +24,11 @@ impl ClError {
 
     pub(crate) fn is_out_of_memory(&self) -> bool {
         matches!(self.code, CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY)
+    }
+
+    /// Whether the compiler has judged the program itself.
+    pub(crate) fn is_refusal_to_build(&self) -> bool {
+        matches!(self.code, CL_BUILD_PROGRAM_FAILURE | CL_INVALID_BINARY)
     }
 
     fn reason(&self) -> String {

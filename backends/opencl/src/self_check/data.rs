@@ -45,8 +45,9 @@ fn values(node: &Node, index: usize, layout: &Layout, rng: &mut Rng) -> Vec<f32>
         (Op::MulMatId, 2) => return ids(rng, layout, size(0, 2)),
         (Op::AddId, 2) => return ids(rng, layout, size(1, 1)),
         (Op::SsmScan { .. }, 6) => return ids(rng, layout, size(0, 3)),
+        (Op::IndexedAttention(_), 5) => return ids(rng, layout, size(1, 1)),
         (Op::Rope(_), 1) => return (0..len).map(|_| f32::from(rng.u8(1..64))).collect(),
-        (Op::SoftMax { .. }, 1) | (Op::FlashAttention(_), 3) => {
+        (Op::SoftMax { .. }, 1) | (Op::FlashAttention(_) | Op::IndexedAttention(_), 3) => {
             let hidden = |i: usize| i % length > length / 2 + i / length % length;
             return (0..len)
                 .map(|i| if hidden(i) { f32::NEG_INFINITY } else { -rng.f32() })
@@ -100,8 +101,12 @@ fn read(tensor: &Tensor, memory: &[u8]) -> Result<Vec<f32>> {
 /// Whether `after` holds the results that the reference gets from `before`. Only the last value
 /// of each chain counts, since a fused launch stores no other.
 pub(super) fn agrees(nodes: &[Node], mut before: Vec<u8>, after: &[u8]) -> Result<bool> {
-    let rounds_operands =
-        |node: &Node| matches!(node.op(), Op::MulMat { .. } | Op::MulMatId | Op::FlashAttention(_));
+    let rounds_operands = |node: &Node| {
+        matches!(
+            node.op(),
+            Op::MulMat { .. } | Op::MulMatId | Op::FlashAttention(_) | Op::IndexedAttention(_)
+        )
+    };
     let is_lossy = nodes.iter().any(rounds_operands);
     for (at, node) in nodes.iter().enumerate() {
         let dst = node.dst();

@@ -43,7 +43,9 @@ pub(super) fn accepts(signature: &Signature, facts: &Facts) -> bool {
         && is_cache(&k)
         && is_cache(&v)
         && lanes(&k, &v) <= facts.max_threads
-        && signature.src(3).is_none_or(|mask| mask.dtype().is_float() && mask.rows() < 1 << 27)
+        && signature
+            .src(3)
+            .is_none_or(|mask| mask.dtype().is_float() && !mask.is_empty() && mask.rows() < 1 << 27)
 }
 
 struct Operands {
@@ -54,11 +56,13 @@ struct Operands {
     v: Tensor,
     mask: Option<Tensor>,
     sinks: Option<Tensor>,
+    /// The row of the cache for each key.
+    cells: Option<Tensor>,
 }
 
 impl Operands {
     fn keys(&self) -> usize {
-        self.k.layout.shape()[1]
+        self.cells.map_or(self.k.layout.shape()[1], |cells| cells.layout.shape()[0])
     }
 
     /// How many neighbouring heads have the same keys, values and mask.
@@ -85,9 +89,18 @@ struct Choice {
 
 pub(super) fn emit(lowering: &mut Lowering<'_>, at: usize) {
     let node = lowering.flow.node(at);
-    let Op::FlashAttention(params) = *node.op() else { return };
+    let (Op::FlashAttention(params) | Op::IndexedAttention(params)) = *node.op() else { return };
     let [q, k, v] = sources(node);
-    let op = Operands { params, dst: node.dst(), q, k, v, mask: node.src(3), sinks: node.src(4) };
+    let op = Operands {
+        params,
+        dst: node.dst(),
+        q,
+        k,
+        v,
+        mask: node.src(3),
+        sinks: node.src(4),
+        cells: node.src(5),
+    };
     let ([dk, queries, heads, _], [dv, ..], rows) =
         (q.layout.shape(), v.layout.shape(), q.layout.rows());
 
@@ -104,8 +117,8 @@ pub(super) fn emit(lowering: &mut Lowering<'_>, at: usize) {
         .define("DV", dv)
         .define("SPLIT", splits > 1)
         .define("SPANS", spans.is_some());
-    variant.define("SOFTCAP", params.softcap != 0.0);
-    for (prefix, cache) in [("K", k), ("V", v)] {
+    variant.define("SOFTCAP", params.softcap != 0.0).define("INDEXED", op.cells.is_some());
+    for (prefix, cache) in [("Q", q), ("K", k), ("V", v)] {
         variant.operand(prefix, cache.layout.dtype(), lowering.storage(&cache, SLICE));
     }
     include_scores(&mut variant, op.mask, op.sinks.is_some())
@@ -128,7 +141,8 @@ pub(super) fn emit(lowering: &mut Lowering<'_>, at: usize) {
         .value(alibi(op.params.max_bias, heads))
         .count(splits)
         .optional(op.sinks)
-        .optional(spans);
+        .optional(spans)
+        .optional(op.cells);
     lowering.push(sharing.into_iter().fold(launch, Launch::count));
 
     if splits > 1 {
@@ -164,7 +178,6 @@ fn vector(lowering: &Lowering<'_>, op: &Operands) -> Choice {
 
     let mut variant = lowering.variant("attention_vector", threads);
     variant.define("LANES", lanes).define("HEADS", heads).define("KEYS", keys);
-    variant.operand("Q", DType::F32, lowering.storage(&op.q, SLICE));
     let groups = rows / heads;
     let splits = if short { 1 } else { op.splits(groups, 3 * facts.compute_units) };
     Choice { variant, groups, splits, source: files::ATTENTION_VECTOR }

@@ -15,6 +15,7 @@ pub(in crate::lower) fn glu_name(kind: Glu) -> Option<&'static str> {
         Glu::Geglu => "GEGLU",
         Glu::Swiglu => "SWIGLU",
         Glu::SwigluOai { .. } => "SWIGLU_OAI",
+        Glu::SwigluClamp { .. } => "SWIGLU_CLAMP",
         Glu::GegluErf => "GEGLU_ERF",
         Glu::GegluQuick => "GEGLU_QUICK",
         _ => return None,
@@ -24,6 +25,7 @@ pub(in crate::lower) fn glu_name(kind: Glu) -> Option<&'static str> {
 pub(in crate::lower) fn glu_shape(kind: Glu) -> [f32; 2] {
     match kind {
         Glu::SwigluOai { alpha, limit } => [alpha, limit],
+        Glu::SwigluClamp { limit } => [1.0, limit],
         _ => [0.0; 2],
     }
 }

@@ -1,5 +1,6 @@
 //! Dense products of many columns through CLBlast, with our own launches behind them.
 
+use ggbay_core::op::Rounding;
 use ggbay_core::{DType, Op, Tensor};
 use ggbay_kernels as files;
 
@@ -53,7 +54,7 @@ impl Operand {
 /// Lowers the node at `at`, if it is a product for CLBlast.
 pub(super) fn attempt(lowering: &mut Lowering<'_>, at: usize) -> bool {
     let (node, facts) = (lowering.flow.node(at), &lowering.target.facts);
-    let (Op::MulMat { precise }, 1) = (*node.op(), lowering.target.tuning.clblast) else {
+    let (Op::MulMat { .. }, 1) = (*node.op(), lowering.target.tuning.clblast) else {
         return false;
     };
     let ([w, x], dst) = (sources(node), node.dst());
@@ -66,8 +67,12 @@ pub(super) fn attempt(lowering: &mut Lowering<'_>, at: usize) -> bool {
     {
         return false;
     }
-    let halves =
-        weights == DType::F16 && facts.half_arithmetic && !precise && length <= MAX_HALF_LENGTH;
+    let precision = node.signature().precision();
+    let halves = weights == DType::F16
+        && facts.half_arithmetic
+        && precision.allows_sums(Rounding::F16)
+        && precision.allows_columns(Rounding::F16)
+        && length <= MAX_HALF_LENGTH;
     let dtype = if halves { DType::F16 } else { DType::F32 };
 
     // In half precision, the columns are scaled on their way in, and the results on their way out.

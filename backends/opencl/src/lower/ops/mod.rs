@@ -34,7 +34,7 @@ fn family(op: &Op) -> Option<Family> {
         Op::MulMat { .. } | Op::MulMatId => (product::accepts, product::emit),
         Op::Rope(_) => (rope::accepts, rope::emit),
         Op::SoftMax { .. } => (soft_max::accepts, soft_max::emit),
-        Op::FlashAttention(_) => (attention::accepts, attention::emit),
+        Op::FlashAttention(_) | Op::IndexedAttention(_) => (attention::accepts, attention::emit),
         Op::Concat { .. } | Op::Repeat => (tile::accepts, tile::emit),
         Op::Set(_) | Op::Acc(_) => (patch::accepts, patch::emit),
         Op::Sum | Op::SumRows | Op::Mean | Op::CumSum | Op::ArgMax | Op::GroupNorm { .. } => {

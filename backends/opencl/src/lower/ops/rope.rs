@@ -64,8 +64,10 @@ impl Rotation {
                 dims * (rope.original_context as f32 / (turns * TAU)).ln()
                     / (2.0 * rope.freq_base.ln())
             };
-            let low = pair_with(rope.beta_fast).floor().max(0.0);
-            let high = pair_with(rope.beta_slow).ceil().min(dims - 1.0);
+            let (low, high) = (pair_with(rope.beta_fast), pair_with(rope.beta_slow));
+            let (low, high) =
+                if rope.exact_ramp { (low, high) } else { (low.floor(), high.ceil()) };
+            let (low, high) = (low.max(0.0), high.min(dims - 1.0));
             ramp = [low, 1.0 / (high - low).max(0.001)];
             magnitude *= 1.0 - 0.1 * rope.freq_scale.ln();
         }

@@ -154,7 +154,7 @@ fn attempt(
 /// `columns_last`: the columns are still whole while results are written.
 fn launch(lowering: &mut Lowering<'_>, batch: &Batch, columns_last: bool) {
     match batch.route {
-        Route::Vector => vector::emit(lowering, batch, columns_last),
+        Route::Vector { .. } => vector::emit(lowering, batch, columns_last),
         Route::Tensor { bfloat } => tensor::emit(lowering, batch, bfloat),
         Route::Tiled => tiled::emit(lowering, batch),
     }
@@ -196,8 +196,9 @@ fn gate(
 
 /// Follows one product's results through additions, a rotation and a write to a cache.
 fn extend(flow: &Flow<'_>, batch: &mut Batch, fusion: &mut Fusion, index: usize, mut tail: usize) {
-    let one_token =
-        batch.route == Route::Vector && batch.experts.is_none() && batch.result_columns() == 1;
+    let one_token = matches!(batch.route, Route::Vector { .. })
+        && batch.experts.is_none()
+        && batch.result_columns() == 1;
     let part = &mut batch.parts[index];
     while let Some((next, source)) = flow.only_reader(tail) {
         let node = flow.node(next);

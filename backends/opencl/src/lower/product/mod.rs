@@ -8,7 +8,7 @@ mod tensor;
 mod tiled;
 mod vector;
 
-use ggbay_core::op::Glu;
+use ggbay_core::op::{Glu, Rounding};
 use ggbay_core::{DType, Node, Op, Signature, Tensor};
 use ggbay_kernels as files;
 
@@ -40,8 +40,8 @@ pub(super) fn accepts(signature: &Signature, facts: &Facts) -> bool {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Route {
-    /// Few columns: bound by reading the weights.
-    Vector,
+    /// Few columns: bound by reading the weights. With `bytes`, they may be rounded to 8 bits.
+    Vector { bytes: bool },
     /// Many columns, on tensor cores. BF16 weights need their columns as BF16 too.
     Tensor { bfloat: bool },
     /// Many columns, in plain OpenCL C.
@@ -54,16 +54,18 @@ impl Route {
         let (dtype, length) = (w.layout.dtype(), w.layout.shape()[0]);
         let Target { facts, tuning, .. } = lowering.target;
         // F32 weights are not rounded to fit tensor cores.
+        let (precision, bfloat) = (node.signature().precision(), dtype == DType::BF16);
         let has_tensor = facts.features.tensor_cores
+            && precision.allows_columns(if bfloat { Rounding::BF16 } else { Rounding::F16 })
             && dtype != DType::F32
             && tensor::fits(length, &spread, facts);
         let few = if has_tensor { tuning.vector_columns_tensor } else { tuning.vector_columns };
         // The vector kernel reads an expert once for each column, and any other matrix for four.
         let few = if *node.op() == Op::MulMatId { few.div_ceil(4) } else { few };
         if spread.typical() <= few || spread.experts() > places::MAX_EXPERTS {
-            Self::Vector
+            Self::Vector { bytes: precision.allows_columns(Rounding::Q8) }
         } else if has_tensor {
-            Self::Tensor { bfloat: dtype == DType::BF16 }
+            Self::Tensor { bfloat }
         } else {
             Self::Tiled
         }

@@ -54,7 +54,9 @@ impl Spread {
 
     /// The tiles of `width` that a batch's columns need at most.
     pub(super) fn tiles(&self, width: usize) -> usize {
-        (self.columns + self.experts().min(self.columns) * (width - 1)) / width
+        // Choices of no expert have tiles of their own.
+        let owners = self.experts.map_or(1, |(_, count)| count + 1);
+        (self.columns + owners.min(self.columns) * (width - 1)) / width
     }
 
     /// Lays the columns out in tiles of `width`, and sets `extra` bytes of scratch memory aside.
@@ -64,7 +66,7 @@ impl Spread {
             let extra = lowering.scratch(Scratch::Work, extra);
             return Places { padded, choices: 0, routes: Pointer::NULL, extra };
         };
-        let extra = extra.next_multiple_of(4);
+        let (extra, experts) = (extra.next_multiple_of(4), experts + 1);
         let start = lowering.scratch(Scratch::Work, extra + 4 * (padded + self.tiles(width)));
         let routes = start.plus(extra);
         let mut variant = lowering.variant("route", 256);

@@ -3,7 +3,7 @@
 use ggbay_core::{DType, Layout};
 use ggbay_kernels as files;
 
-use super::{Batch, Columns, Prologue};
+use super::{Batch, Columns, Prologue, Route};
 use crate::lower::ops::Rotation;
 use crate::lower::{Lowering, Target};
 use crate::plan::{Arg, Launch, Scratch};
@@ -37,8 +37,9 @@ impl Form {
         let Target { facts, tuning, .. } = lowering.target;
         let has_dot =
             facts.features.ptx || facts.features.dot_extension || tuning.vector_integer == 1;
-        let integer =
-            has_dot && batch.parts.iter().all(|part| part.weights.layout.dtype().is_quantized());
+        let integer = has_dot
+            && batch.route == (Route::Vector { bytes: true })
+            && batch.parts.iter().all(|part| part.weights.layout.dtype().is_quantized());
         let size = batch.parts[0].weights.layout.dtype().block_bytes();
         let weaves = batch.parts.iter().all(|part| {
             part.weights.layout.dtype().block_bytes() == size

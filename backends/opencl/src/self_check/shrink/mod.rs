@@ -140,13 +140,13 @@ impl<'a> Search<'a> {
         let nodes = self.nodes.iter().map(|old| {
             let present = old.signature().srcs().iter();
             let srcs: Vec<_> = present.map(|src| src.and_then(|_| tensors.next())).collect();
-            let node = Node::new(*old.op(), tensors.next()?, &srcs).ok()?;
+            let node = old.with_operands(tensors.next()?, &srcs).ok()?;
             // Writes to the same row would race.
             let rows = |tensor: Tensor| tensor.layout.shape()[1];
             if *node.op() == Op::SetRows && rows(node.src(0)?) > rows(node.dst()) {
                 return None;
             }
-            Some(old.readers().into_iter().fold(node, Node::with_readers))
+            Some(node)
         });
         let graph = Graph::new(nodes.collect::<Option<_>>()?).ok()?;
         lower::check(&graph, &self.target.facts).ok()?;
