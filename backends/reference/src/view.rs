@@ -96,12 +96,24 @@ impl View<'_> {
 
     /// A row of ids, each of which must name one of `count` things.
     pub(crate) fn ids(&self, at: At, count: usize) -> Result<Vec<usize>> {
-        let check = |id: i64| {
-            let index = usize::try_from(id).ok().filter(|&index| index < count);
-            index.ok_or_else(|| Error::Invalid(format!("id {id} is outside 0..{count}")))
-        };
-        self.integers(at).into_iter().map(check).collect()
+        self.integers(at).into_iter().map(|id| index(id, count)).collect()
     }
+
+    /// As [`View::ids`], with `None` for each id that `skips`.
+    pub(crate) fn some_ids(
+        &self,
+        at: At,
+        count: usize,
+        skips: fn(i64) -> bool,
+    ) -> Result<Vec<Option<usize>>> {
+        let ids = self.integers(at).into_iter();
+        ids.map(|id| (!skips(id)).then(|| index(id, count)).transpose()).collect()
+    }
+}
+
+fn index(id: i64, count: usize) -> Result<usize> {
+    let index = usize::try_from(id).ok().filter(|&index| index < count);
+    index.ok_or_else(|| Error::Invalid(format!("id {id} is outside 0..{count}")))
 }
 
 /// An op's sources. Indexing is for those that its signature guarantees.

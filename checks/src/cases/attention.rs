@@ -1,6 +1,6 @@
 //! Flash attention, on views of a cache as llama.cpp makes them.
 
-use ggbay_core::DType::{self, BF16, F16, F32, Q4_0, Q8_0};
+use ggbay_core::DType::{self, BF16, F16, F32, I32, Q4_0, Q8_0};
 use ggbay_core::op::Attention;
 use ggbay_core::{Layout, Op, Result};
 use ggbay_runtime::Value;
@@ -142,5 +142,74 @@ pub(super) fn add(cases: &mut Cases) {
     }
     for (queries, context) in [(1, 4100), (64, 64), (130, 130), (150, 1030)] {
         case(cases, "prompt", Shape { queries, context, head: [128; 2], ..Shape::BASE });
+    }
+    indexed(cases);
+    spoiled(cases);
+}
+
+/// Each sequence lists its own rows of one cache, and all but the first end in padding.
+fn indexed(cases: &mut Cases) {
+    let variants = [
+        ("one-sequence", F16, 1, 96, false),
+        ("sequences", F16, 3, 113, false),
+        ("sequences", Q8_0, 3, 113, false),
+        ("sinks", F16, 2, 600, true),
+        ("sinks", Q8_0, 2, 256, true),
+    ];
+    for queries in [1, 35] {
+        for (variant, dtype, sequences, listed, sinks) in variants {
+            let name = format!("flash_attn_rows/{dtype}/{variant}/kv{listed}-n{queries}");
+            let case = cases.graph(name, move |s| {
+                let (cells, used) = (2 * listed + 1, |sequence: usize| listed - 29 * sequence);
+                let row = |at: usize| match (at % listed, at / listed) {
+                    (key, sequence) if key < used(sequence) => ((cells - 2) * at % cells) as f32,
+                    _ => -1.0,
+                };
+                let rows: Vec<_> = (0..listed * sequences).map(row).collect();
+                let rows = s.exactly(Role::Input, I32, &[listed, sequences], &rows)?;
+                let mask = s.mask(F16, &[listed, queries, 1, sequences], |key, row| {
+                    visible(key + queries <= used(row / queries) + row % queries)
+                })?;
+                let q = s.mapped(Role::Plain, F32, &[64, 4, queries, sequences], |x| 3.0 * x)?;
+                let cache = || s.random(Role::Plain, dtype, &[64, 2, cells]);
+                let [q, k, v] = [q, cache()?, cache()?].map(|x| x.permute([0, 2, 1, 3]));
+                let sinks = sinks.then(|| s.mapped(Role::Weight, F32, &[4], |x| 4.0 + 2.0 * x));
+                let srcs =
+                    [Some(q?), Some(k?), Some(v?), Some(mask), sinks.transpose()?, Some(rows)];
+                let result = Layout::new(F32, &[64, 4, queries, sequences])?;
+                s.apply(Op::IndexedAttention(Attention::new(0.125)), result, &srcs)
+            });
+            case.quick_if((variant, dtype, queries) == ("sequences", F16, 1));
+        }
+    }
+}
+
+/// Cache rows that hold infinity or NaN. Only the queries that do not see them are compared.
+fn spoiled(cases: &mut Cases) {
+    const CONTEXT: usize = 200;
+    let is_spoiled = |key: usize| matches!(key, 5 | 70 | 199);
+    for (name, value) in [("infinity", f32::INFINITY), ("nan", f32::NAN)] {
+        // The first `blind` queries have them masked.
+        for (queries, blind) in [(1, 1), (16, 16), (16, 7), (35, 35), (35, 18)] {
+            for head in [64, 128] {
+                let name = format!("flash_attn/f16/masked-{name}/d{head}-{blind}-of-n{queries}");
+                cases.graph(name, move |s| {
+                    let cache = || {
+                        let element = |at: usize| match is_spoiled(at / head % CONTEXT) {
+                            true => value,
+                            false => s.pick(0..2000) as f32 / 500.0 - 2.0,
+                        };
+                        let values: Vec<_> = (0..head * CONTEXT * 2).map(element).collect();
+                        s.exactly(Role::Plain, F16, &[head, CONTEXT, 2], &values)
+                    };
+                    let mask = s.mask(F16, &[CONTEXT, queries], |key, query| {
+                        visible(!is_spoiled(key) || query >= blind)
+                    })?;
+                    let operands = [s.floats(&[head, queries, 4])?, cache()?, cache()?];
+                    let attention = Attention::new((head as f32).powf(-0.5));
+                    s.flash_attention(attention, operands, Some(mask))?.slice(2, 0..blind)
+                });
+            }
+        }
     }
 }

@@ -1,13 +1,14 @@
-//! Ids that name no row or expert. The device may fail or give any values in the result, but the
-//! memory around the operands must stay as it was.
+//! Ids that name no row or expert. The memory around the operands must stay as it was, and a row
+//! lookup must fail or give zeros. Other ops may fail or give any values.
 
 use std::sync::Arc;
 
 use ggbay_core::DType::{self, F16, F32, I32, I64, Q4_K, Q8_0};
+use ggbay_core::op::Attention;
 use ggbay_core::{Device, Op, Result};
 use ggbay_runtime::{DeviceTensor, GraphBuilder, Scheduler, TensorSet};
 
-use super::family;
+use super::{family, label};
 use crate::Outcome;
 use crate::case::{Cases, declines, ensure};
 
@@ -20,7 +21,8 @@ pub(super) fn add(cases: &mut Cases) {
     let mut case = |op: Op, dtype: DType, operands: Vec<(DType, Vec<usize>)>| {
         let (ids, shape) = &operands[operands.len() - 1];
         let count: usize = shape.iter().product();
-        let name = format!("bad-ids/{}/{dtype}/{count}-{ids}", family(op));
+        let result = label(&operands[0].1);
+        let name = format!("bad-ids/{}/{dtype}/{count}-{ids}/{result}", family(op));
         cases.procedure(name, move |_, device| run(device, op, &operands)).on_bad_input();
     };
     for dtype in [F32, F16, Q8_0, Q4_K] {
@@ -40,6 +42,12 @@ pub(super) fn add(cases: &mut Cases) {
     let shared = floats(&[16, 1, 1, n]);
     let operands = scan.map(floats).into_iter().chain([shared.clone(), shared, ids]);
     case(Op::SsmScan { snapshots: 1 }, F32, operands.collect());
+    for queries in [1, 35] {
+        let (cache, mask) = ((F16, vec![64, ROWS]), (F16, vec![n, queries]));
+        let (result, q) = (floats(&[64, 1, queries]), floats(&[64, queries]));
+        let operands = vec![result, q, cache.clone(), cache, mask, floats(&[1]), (I32, vec![n])];
+        case(Op::IndexedAttention(Attention::new(1.0)), F16, operands);
+    }
     for (dtype, ids) in [(F32, I32), (F16, I64), (Q8_0, I64)] {
         case(
             Op::SetRows,
@@ -75,8 +83,13 @@ fn run(device: &Arc<dyn Device>, op: Op, operands: &[(DType, Vec<usize>)]) -> Re
     if let Some(declined) = declines(&**device, &graph) {
         return Ok(declined);
     }
-    // Refusing the ids is as good as ignoring them.
-    let _ = Scheduler::new(std::slice::from_ref(device))?.run(&graph, &[]);
+    // The table is all zeros, so anything else in the result is left from before.
+    tensors[0].fill(GUARD)?;
+    let ran = Scheduler::new(std::slice::from_ref(device))?.run(&graph, &[]).is_ok();
+    if ran && op == Op::GetRows {
+        let zeros = tensors[0].read::<f32>()?.iter().all(|&x| x == 0.0);
+        ensure(zeros, || "an id that names no row gave neither zeros nor an error".into())?;
+    }
     for (index, guard) in guards.iter().enumerate() {
         let intact = guard.read::<u8>()?.iter().all(|&byte| byte == GUARD);
         ensure(intact, || format!("the memory before operand {index} was overwritten"))?;

@@ -1,6 +1,6 @@
 //! Arithmetic on two sources, and gated units.
 
-use ggbay_core::DType::{F16, F32};
+use ggbay_core::DType::{F16, F32, Q4_K};
 use ggbay_core::op::{Binary, Glu};
 use ggbay_core::{Layout, Op};
 
@@ -55,7 +55,15 @@ fn binary(cases: &mut Cases) {
 
 fn gated(cases: &mut Cases) {
     let oai = Glu::SwigluOai { alpha: 1.702, limit: 2.5 };
-    for kind in [Glu::Swiglu, Glu::Geglu, Glu::Reglu, Glu::GegluErf, Glu::GegluQuick, oai] {
+    for (dtype, n) in [(F16, 1), (Q4_K, 1), (Q4_K, 5), (Q4_K, 40)] {
+        cases.graph(format!("swiglu_clamp/after-products/{dtype}/n{n}"), move |s| {
+            let x = s.floats(&[512, n])?;
+            let product = || s.mul_mat(s.random(Role::Weight, dtype, &[512, 128])?, x);
+            s.glu(Glu::SwigluClamp { limit: 15.0 }, product()?, Some(product()?))
+        });
+    }
+    let clamp = Glu::SwigluClamp { limit: 2.5 };
+    for kind in [Glu::Swiglu, Glu::Geglu, Glu::Reglu, Glu::GegluErf, Glu::GegluQuick, oai, clamp] {
         let variants = [
             ("split", F32, true, false, 3.0),
             ("halves", F32, false, false, 3.0),

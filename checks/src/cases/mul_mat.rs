@@ -1,6 +1,7 @@
 //! Matrix products: `k` is the length of a row, `m` the weight's rows, `n` the columns.
 
 use ggbay_core::DType::{self, BF16, F16, F32, Q4_0, Q4_K, Q6_K, Q8_0};
+use ggbay_core::op::{Precision, Rounding};
 use ggbay_core::{Layout, Op};
 
 use super::weight_types;
@@ -19,6 +20,7 @@ pub(super) fn add(cases: &mut Cases) {
     }
     operands(cases);
     large_activations(cases);
+    limited_columns(cases);
 }
 
 fn product(cases: &mut Cases, dtype: DType, role: Role, [k, m, n]: [usize; 3]) -> &mut Case {
@@ -149,6 +151,44 @@ fn large_activations(cases: &mut Cases) {
             cases.graph(format!("mul_mat/{dtype}/above-65504/n{n}"), move |s| {
                 let x = s.mapped(Role::Plain, F32, &[512, n], |x| 1e5 * x)?;
                 s.mul_mat(s.random(Role::Weight, dtype, &[512, 37])?, x)
+            });
+        }
+    }
+}
+
+/// Each limit on the columns, with an error that the next coarser rounding would exceed: 8 bits
+/// give about 1e-5, BF16 3e-6 and F16 4e-8. Weights may be rounded as the columns are.
+pub(super) const LIMITS: [(&str, Rounding, f64); 3] =
+    [("f32", Rounding::F32, 1e-9), ("bf16", Rounding::BF16, 8e-6), ("f16", Rounding::F16, 1e-6)];
+
+/// Mostly small values with a few large ones, which 8-bit blocks lose and floats keep.
+pub(super) fn with_outliers(x: f32) -> f32 {
+    if x.abs() > 1.5 { 12.0 * x } else { x }
+}
+
+fn limited_columns(cases: &mut Cases) {
+    for (form, limit, tolerance) in LIMITS {
+        for dtype in [F16, Q4_0, Q8_0, Q4_K, Q6_K] {
+            for n in [1, 8, 70] {
+                cases
+                    .graph(format!("mul_mat/{dtype}/columns-in-{form}/n{n}"), move |s| {
+                        let x = s.mapped(Role::Plain, F32, &[512, n], with_outliers)?;
+                        let y = s.mul_mat(s.random(Role::Weight, dtype, &[512, 67])?, x)?;
+                        s.limit_rounding(y, Precision::new(None, Some(limit)))
+                    })
+                    .within(tolerance)
+                    .twice()
+                    .quick_if((limit, dtype, n) == (Rounding::F32, Q4_0, 1));
+            }
+        }
+    }
+    // A limit of BF16 asks for its range too, which F16 lacks.
+    for dtype in [F16, Q4_K] {
+        for n in [1, 70] {
+            cases.graph(format!("mul_mat/{dtype}/bf16-range/n{n}"), move |s| {
+                let x = s.mapped(Role::Plain, F32, &[512, n], |x| 1e6 * x)?;
+                let y = s.mul_mat(s.random(Role::Weight, dtype, &[512, 37])?, x)?;
+                s.limit_rounding(y, Precision::new(Some(Rounding::BF16), Some(Rounding::BF16)))
             });
         }
     }

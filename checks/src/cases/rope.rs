@@ -70,6 +70,7 @@ pub(super) fn add(cases: &mut Cases) {
             ("factors", Rotation { factors: true, ..plain }),
             ("linear", plain.with(|rope| (rope.freq_scale, rope.freq_base) = (0.125, 5e5))),
             ("yarn", yarn),
+            ("yarn-exact-ramp", yarn.with(|rope| rope.exact_ramp = true)),
             ("yarn-factors", Rotation { factors: true, ..yarn.with(|rope| rope.ext_factor = 0.7) }),
         ];
         if !is_vision {

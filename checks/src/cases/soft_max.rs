@@ -41,6 +41,13 @@ pub(super) fn add(cases: &mut Cases) {
     cases.graph("soft_max/far-below-zero", |s| {
         s.soft_max(s.mapped(Role::Plain, F32, &[300, 4], |x| x - 200.0)?, None, 1.0)
     });
+    // Unlike minus infinity, this hides nothing: the row sums to 1.
+    for len in [70, 1025, 5000] {
+        cases.graph(format!("soft_max/lowest-float-mask/len{len}"), move |s| {
+            let mask = s.mask(F32, &[len, 3], |_, _| f32::MIN)?;
+            s.soft_max(s.floats(&[len, 3, 2])?, Some(mask), 1.0)
+        });
+    }
     // ggml's CPU backend gives NaN in the masked row and the reference 0, so either may stand.
     cases.graph("soft_max/beside-a-masked-row", |s| {
         let mask = s.mask(F32, &[70, 3], |_, row| visible(row != 1))?;

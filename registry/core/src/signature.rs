@@ -29,11 +29,16 @@ impl Signature {
     }
 
     /// Limits the rounding of a product. Other ops ignore it.
+    ///
+    /// Sums of F32 or BF16 make an [`Op::MulMat`] precise, for backends that read only that.
     #[must_use]
     pub fn with_precision(mut self, precision: Precision) -> Self {
         self.precision = precision;
-        if self.op == (Op::MulMat { precise: true }) {
-            self.precision.sums = Some(Rounding::F32);
+        if let Op::MulMat { precise } = &mut self.op {
+            *precise |= !precision.allows_sums(Rounding::F16);
+            if *precise {
+                self.precision.sums = Some(Rounding::F32);
+            }
         }
         self
     }

@@ -18,7 +18,9 @@ pub fn tolerance(signature: &Signature) -> f64 {
         (_, DType::Q8_0) => 1e-5,
         (_, dtype) if dtype.is_quantized() => 2e-3,
         (_, dtype) if !dtype.is_float() => 0.0,
-        (Op::MulMat { .. } | Op::MulMatId | Op::FlashAttention(_), _) => 5e-4,
+        (Op::MulMat { .. } | Op::MulMatId | Op::FlashAttention(_) | Op::IndexedAttention(_), _) => {
+            5e-4
+        }
         (Op::Copy | Op::GetRows | Op::SetRows | Op::Binary(_) | Op::Scale { .. }, DType::F32) => {
             1e-7
         }

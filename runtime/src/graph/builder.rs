@@ -3,6 +3,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use ggbay_core::op::Precision;
 use ggbay_core::{DType, Error, Layout, Op, Place, Result, Signature};
 
 use super::{
@@ -90,6 +91,21 @@ impl GraphBuilder {
         let storage = value.view_in(self.id)?.storage;
         self.parts.borrow_mut().names.0.insert(storage, name.into());
         Ok(value)
+    }
+
+    /// Limits the rounding in the product that made a value, and returns the value. Devices that
+    /// cannot keep to the limits decline it.
+    pub fn limit_rounding(&self, product: Value, precision: Precision) -> Result<Value> {
+        let storage = product.view_in(self.id)?.storage;
+        let mut parts = self.parts.borrow_mut();
+        let writer = parts.structure.nodes.iter_mut().rfind(|n| n.wiring.dst.storage == storage);
+        match writer.map(|node| &mut node.signature) {
+            Some(made) if matches!(made.op(), Op::MulMat { .. } | Op::MulMatId) => {
+                *made = made.clone().with_precision(precision);
+                Ok(product)
+            }
+            _ => Err(Error::Invalid(format!("{} is not the result of a product", product.layout))),
+        }
     }
 
     /// Adds any op, with a new result of the given layout. An absent source is `None`.

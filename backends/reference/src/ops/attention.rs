@@ -1,3 +1,4 @@
+use ggbay_core::Result;
 use ggbay_core::op::{Attention, alibi_slope};
 
 use super::product::{add_scaled, dot, matrices};
@@ -40,23 +41,30 @@ pub(super) fn soft_max(out: &mut Output<'_>, srcs: &Sources<'_>, scale: f32, max
     out.fill(|at| weighing.weights(at, srcs[0].row(at).iter().map(|x| x * scale).collect()));
 }
 
-pub(super) fn attend(out: &mut Output<'_>, srcs: &Sources<'_>, params: &Attention) {
+pub(super) fn attend(out: &mut Output<'_>, srcs: &Sources<'_>, params: &Attention) -> Result<()> {
     let (q, weighing) = (&srcs[0], Weighing::new(srcs, 3, params.max_bias));
-    let cap = params.softcap;
+    let (cap, cells) = (params.softcap, srcs[1].shape()[1]);
     let capped = |score: f32| if cap == 0.0 { score } else { cap * (score / cap).tanh() };
     for (head, i3) in matrices(q.shape()) {
+        let listed = match srcs.get(5) {
+            Some(rows) => rows.some_ids([i3, 0, 0], cells, |row| row < 0)?,
+            None => (0..cells).map(Some).collect(),
+        };
         let [keys, values] = [&srcs[1], &srcs[2]].map(|cache| {
             let [i2, i3] = cache.shared(q.shape(), head, i3);
-            cache.matrix(i2, i3)
+            listed.iter().map(|cell| cell.map(|i1| cache.row([i1, i2, i3]))).collect::<Vec<_>>()
         });
         for (token, query) in q.matrix(head, i3).iter().enumerate() {
-            let scores = keys.iter().map(|key| capped(dot(key, query) * params.scale)).collect();
-            let weights = weighing.weights([token, head, i3], scores);
+            let score = |key: &Option<Vec<f32>>| {
+                key.as_ref().map_or(f32::NEG_INFINITY, |key| capped(dot(key, query) * params.scale))
+            };
+            let weights = weighing.weights([token, head, i3], keys.iter().map(score).collect());
             let mut mixed = vec![0.0; out.shape()[0]];
             for (value, weight) in values.iter().zip(weights).filter(|(_, w)| *w != 0.0) {
-                add_scaled(&mut mixed, value, weight);
+                add_scaled(&mut mixed, value.as_deref().unwrap_or_default(), weight);
             }
             out.set_row([head, token, i3], &mixed);
         }
     }
+    Ok(())
 }

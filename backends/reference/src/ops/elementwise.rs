@@ -80,8 +80,11 @@ pub(super) fn add_id(
     ids: &View<'_>,
 ) -> Result<()> {
     for at in rows(out.shape()) {
-        let id = ids.ids([at[1], 0, 0], biases.shape()[1])?[at[0]];
-        out.set_row(at, &pairwise(&x.row(at), &biases.row([id, 0, 0]), |x, bias| x + bias));
+        let mut row = x.row(at);
+        if let Some(id) = ids.some_ids([at[1], 0, 0], biases.shape()[1], |id| id == -1)?[at[0]] {
+            row = pairwise(&row, &biases.row([id, 0, 0]), |x, bias| x + bias);
+        }
+        out.set_row(at, &row);
     }
     Ok(())
 }
@@ -103,6 +106,10 @@ pub(super) fn glu(
         Glu::SwigluOai { alpha, limit } => Box::new(move |gate, up| {
             let gate = gate.min(limit);
             gate * sigmoid(alpha * gate) * (up.min(limit).max(-limit) + 1.0)
+        }),
+        Glu::SwigluClamp { limit } => Box::new(move |gate, up| {
+            let gate = gate.min(limit);
+            gate * sigmoid(gate) * up.min(limit).max(-limit)
         }),
         _ => return Err(unknown(kind)),
     };

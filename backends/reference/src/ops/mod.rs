@@ -31,7 +31,7 @@ pub fn supports(signature: &Signature) -> bool {
         Op::Copy | Op::GetRows | Op::SetRows => same_type || is_real(dst) || reals(&[0]),
         Op::Concat { .. } | Op::Repeat | Op::Set(_) => true,
         Op::MulMat { .. } | Op::MulMatId => floats(&[]) && reals(&[0, 1]),
-        Op::FlashAttention(_) => floats(&[0, 3]) && reals(&[1, 2]),
+        Op::FlashAttention(_) | Op::IndexedAttention(_) => floats(&[0, 3]) && reals(&[1, 2]),
         Op::ArgMax | Op::ArgSort { .. } | Op::TopK => holds(DType::is_float, &[0]),
         Op::Fill { .. } | Op::Arange { .. } => floats(&[]),
         Op::Rope(_) => floats(&[0]),
@@ -101,7 +101,9 @@ pub(crate) fn run(op: &Op, out: &mut Output<'_>, srcs: &Sources<'_>) -> Result<(
         Op::SolveTri => product::solve_triangular(out, &srcs[0], &srcs[1]),
         Op::Rope(rope) => rope::rotate(out, srcs, &rope)?,
         Op::SoftMax { scale, max_bias } => attention::soft_max(out, srcs, scale, max_bias),
-        Op::FlashAttention(params) => attention::attend(out, srcs, &params),
+        Op::FlashAttention(params) | Op::IndexedAttention(params) => {
+            attention::attend(out, srcs, &params)?
+        }
 
         Op::Im2Col { window, two_d } => {
             window::unfold(out, srcs[0].shape(), &srcs[1], &window, two_d);

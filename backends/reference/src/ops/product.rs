@@ -48,8 +48,12 @@ pub(super) fn mul_mat_id(
 ) -> Result<()> {
     let mut served = vec![Vec::new(); experts.shape()[2]];
     for token in 0..out.shape()[2] {
-        for (slot, id) in ids.ids([token, 0, 0], served.len())?.into_iter().enumerate() {
-            served[id].push([slot, token, 0]);
+        let chosen = ids.some_ids([token, 0, 0], served.len(), |id| id == -1)?;
+        for (slot, id) in chosen.into_iter().enumerate() {
+            match id {
+                Some(id) => served[id].push([slot, token, 0]),
+                None => out.set_row([slot, token, 0], &vec![0.0; out.shape()[0]]),
+            }
         }
     }
     for (expert, places) in served.iter().enumerate().filter(|(_, places)| !places.is_empty()) {

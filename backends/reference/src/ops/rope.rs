@@ -66,8 +66,9 @@ fn interpolation(rope: &Rope, pair: usize) -> f32 {
     let (dims, context) = (rope.dims as f32, rope.original_context as f32);
     let pair_with =
         |turns: f32| dims * (context / (turns * TAU)).ln() / (2.0 * rope.freq_base.ln());
-    let fast = pair_with(rope.beta_fast).floor().max(0.0);
-    let slow = pair_with(rope.beta_slow).ceil().min(dims - 1.0);
+    let (fast, slow) = (pair_with(rope.beta_fast), pair_with(rope.beta_slow));
+    let (fast, slow) = if rope.exact_ramp { (fast, slow) } else { (fast.floor(), slow.ceil()) };
+    let (fast, slow) = (fast.max(0.0), slow.min(dims - 1.0));
     let ramp = ((pair as f32 - fast) / (slow - fast).max(0.001)).clamp(0.0, 1.0);
     let extrapolated = (1.0 - ramp) * rope.ext_factor;
     rope.freq_scale * (1.0 - extrapolated) + extrapolated

@@ -1,5 +1,6 @@
 //! The host's tensors and graphs as ours.
 
+use ggbay_core::op::Precision;
 use ggbay_core::{Error, Graph, Layout, Node, Op, Place, Result, Signature, Tensor};
 use rustc_hash::FxHashMap;
 
@@ -14,6 +15,7 @@ pub(super) const MAX_NODES: usize = 1 << 20;
 /// An op with its sources, up to the last that is present.
 struct Decoded<'a> {
     op: Op,
+    precision: Precision,
     count: usize,
     srcs: [Option<&'a RawTensor>; MAX_SOURCES],
     layouts: [Option<Layout>; MAX_SOURCES],
@@ -22,7 +24,7 @@ struct Decoded<'a> {
 /// # Safety
 /// The tensor's sources are null or live.
 unsafe fn decode<'a>(numbering: &Numbering, fields: &'a Fields) -> Result<Decoded<'a>> {
-    let (op, srcs) = numbering.decode(fields)?;
+    let (op, precision, srcs) = numbering.decode(fields)?;
     // SAFETY: the caller's promise.
     let srcs = srcs.map(|src| unsafe { src.as_ref() });
     let count = srcs.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
@@ -31,7 +33,7 @@ unsafe fn decode<'a>(numbering: &Numbering, fields: &'a Fields) -> Result<Decode
         *layout = src.map(|src| src.fields.layout()).transpose()?;
     }
     ops::modernize(&op, &mut layouts);
-    Ok(Decoded { op, count, srcs, layouts })
+    Ok(Decoded { op, precision, count, srcs, layouts })
 }
 
 /// # Safety
@@ -43,8 +45,8 @@ pub(super) unsafe fn signature(
     // SAFETY: the caller's promise.
     unsafe {
         let fields = &tensor.as_ref().ok_or_else(buffer::no_tensor)?.fields;
-        let Decoded { op, count, layouts, .. } = decode(numbering, fields)?;
-        Signature::new(op, fields.layout()?, &layouts[..count])
+        let Decoded { op, precision, count, layouts, .. } = decode(numbering, fields)?;
+        Ok(Signature::new(op, fields.layout()?, &layouts[..count])?.with_precision(precision))
     }
 }
 
@@ -207,7 +209,7 @@ impl Placer<'_> {
     unsafe fn node(&mut self, fields: &Fields) -> Result<Node> {
         // SAFETY: the caller's promise.
         unsafe {
-            let Decoded { op, count, srcs, layouts } =
+            let Decoded { op, precision, count, srcs, layouts } =
                 decode(self.export.host.numbering(), fields)?;
             let mut placed = [None; MAX_SOURCES];
             for index in 0..count {
@@ -218,7 +220,8 @@ impl Placer<'_> {
                     placed[index] = Some(Tensor::new(layout, place));
                 }
             }
-            Node::new(op, Tensor::new(fields.layout()?, self.place(fields)?), &placed[..count])
+            let dst = Tensor::new(fields.layout()?, self.place(fields)?);
+            Ok(Node::new(op, dst, &placed[..count])?.with_precision(precision))
         }
     }
 

@@ -6,7 +6,7 @@ use std::ffi::{c_char, c_void};
 use std::ptr::{NonNull, null_mut};
 
 use crate::abi::{Profile, RawBuffer, RawBufferType, RawGraph, RawTensor, rust_text};
-use crate::ops::{self, Numbering};
+use crate::ops::{self, Numbering, Vocabulary};
 use crate::system::{Module, function};
 
 /// A symbol that every ggml has, in the library that holds its core.
@@ -71,6 +71,7 @@ pub(crate) struct Ggml {
     pub profile: Profile,
     pub graphs: GraphFeatures,
     pub numbering: Numbering,
+    pub vocabulary: Vocabulary,
     pub contexts: Contexts,
     pub free_buffer: unsafe extern "C" fn(*mut RawBuffer),
     pub tensor_bytes: unsafe extern "C" fn(*const RawTensor) -> usize,
@@ -96,6 +97,7 @@ impl Ggml {
                 tensor_bytes: symbols.get("ggml_nbytes")?,
                 cpu_buffer_type: symbols.get("ggml_backend_cpu_buffer_type")?,
                 buffer_init: symbols.get(CORE_SYMBOL)?,
+                vocabulary: Vocabulary::of(|name| symbols.has(name)),
                 symbols,
                 profile,
                 numbering,

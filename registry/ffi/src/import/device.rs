@@ -62,7 +62,10 @@ impl Link {
         question: Option<unsafe extern "C" fn(*mut RawDevice, *const RawTensor) -> bool>,
         signature: &Signature,
     ) -> bool {
-        if matches!(self.dialect, Dialect::Stock(ggml) if !limits::ggml_accepts(ggml, signature)) {
+        if matches!(self.dialect, Dialect::Stock(_))
+            && !(limits::ggml_accepts(signature)
+                && limits::keeps_precision(signature, self.quirks.is_cpu))
+        {
             return false;
         }
         let (Some(question), Ok(tensors)) = (question, graph::unplaced(self.dialect, signature))

@@ -9,7 +9,7 @@ use ggbay_core::{Error, Result};
 use super::host;
 use crate::abi::{Profile, RawBufferType};
 use crate::ggml::{self, CORE_SYMBOL, Ggml, Symbols};
-use crate::ops::Numbering;
+use crate::ops::{Numbering, Vocabulary};
 use crate::system::{Module, lock};
 
 pub(super) static NATIVE: LazyLock<Numbering> = LazyLock::new(Numbering::native);
@@ -82,6 +82,13 @@ impl Dialect {
                  libggml-base, since its layout cannot be known"
                     .into(),
             )),
+        }
+    }
+
+    pub fn vocabulary(self) -> Vocabulary {
+        match self {
+            Self::Stock(ggml) => ggml.vocabulary,
+            _ => Vocabulary::OURS,
         }
     }
 

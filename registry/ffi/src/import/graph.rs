@@ -17,9 +17,9 @@ use crate::ggml::GraphContext;
 use crate::ops::destination_source;
 
 /// Makes `tensor` the result of an op.
-fn set_op(dialect: Dialect, tensor: &mut RawTensor, op: &Op, in_place: bool) -> Result<()> {
-    let encoded = dialect.numbering()?.encode(op, in_place);
-    let lacking = || Error::Unsupported(format!("{op:?}, which this plugin's ggml cannot express"));
+fn set_op(dialect: Dialect, tensor: &mut RawTensor, op: &Signature, in_place: bool) -> Result<()> {
+    let encoded = dialect.vocabulary().encode(dialect.numbering()?, op, in_place);
+    let lacking = || Error::Unsupported(format!("{op}, which this plugin's ggml cannot express"));
     (tensor.fields.op, tensor.fields.params) = encoded.ok_or_else(lacking)?;
     tensor.fields.flags |= FLAG_COMPUTE;
     Ok(())
@@ -28,7 +28,7 @@ fn set_op(dialect: Dialect, tensor: &mut RawTensor, op: &Op, in_place: bool) -> 
 /// An op's result and then its sources, with no memory.
 pub(super) fn unplaced(dialect: Dialect, signature: &Signature) -> Result<Vec<Pinned<RawTensor>>> {
     let mut node = RawTensor::new(signature.dst());
-    set_op(dialect, &mut node, signature.op(), false)?;
+    set_op(dialect, &mut node, signature, false)?;
     let srcs =
         signature.srcs().iter().enumerate().filter_map(|(index, src)| Some((index, src.as_ref()?)));
     let mut tensors = Vec::new();
@@ -225,7 +225,7 @@ impl<'a> Builder<'a> {
         let in_place = node.src(0).is_some_and(|src| {
             src.layout == dst.layout && src.range() == dst.range() && src.overlaps(&dst)
         });
-        set_op(self.device.dialect, &mut raw, node.op(), in_place)?;
+        set_op(self.device.dialect, &mut raw, node.signature(), in_place)?;
         raw.fields.srcs = srcs;
         raw.fields.flags |= if escapes { FLAG_OUTPUT } else { 0 };
         // To ggml's backends, a tensor that is no view is theirs to pad and to store as they like.

@@ -4,10 +4,8 @@
 //! backend claims nearly everything, and then aborts or misreads. Our signatures allow more.
 
 use ggbay_core::DType::{self, BF16, F16, F32, I32};
-use ggbay_core::op::RopeMode;
+use ggbay_core::op::{RopeMode, Rounding};
 use ggbay_core::{Layout, Op, Signature};
-
-use crate::ggml::Ggml;
 
 /// The strides are those of a new tensor, even along dimensions of 1.
 fn packed(layout: &Layout) -> bool {
@@ -36,7 +34,7 @@ fn is_weight_type(dtype: DType) -> bool {
     dtype.is_float() || dtype.is_quantized()
 }
 
-pub(super) fn ggml_accepts(ggml: &Ggml, signature: &Signature) -> bool {
+pub(super) fn ggml_accepts(signature: &Signature) -> bool {
     let (op, dst) = (signature.op(), signature.dst());
     let srcs = || signature.srcs().iter().flatten();
     let (out, x) = (dst.dtype(), signature.src(0).unwrap_or(dst));
@@ -44,8 +42,6 @@ pub(super) fn ggml_accepts(ggml: &Ggml, signature: &Signature) -> bool {
     let all_of = |types: &[DType]| types.contains(&out) && srcs().all(|src| src.dtype() == out);
     let all = |rule: fn(&Layout) -> bool| srcs().all(rule);
     let plain = || all_of(&[F32]) && all(packed);
-    // The function that sets RoPE's offset came with the other parameters that are tested here.
-    let recent = || ggml.symbols.has("ggml_rope_set_offset");
     if srcs().any(Layout::is_empty) || !(packed(dst) || matches!(op, Op::Copy | Op::SetRows)) {
         return false;
     }
@@ -108,7 +104,6 @@ pub(super) fn ggml_accepts(ggml: &Ggml, signature: &Signature) -> bool {
                 && y.shape() == [x.shape()[2] * sections, 1, 1, 1]
                 && whole_head
                 && sectioned
-                && (rope.offset == 0 || recent())
         }
         Op::SoftMax { max_bias, .. } => {
             let mask = signature.src(1);
@@ -116,19 +111,19 @@ pub(super) fn ggml_accepts(ggml: &Ggml, signature: &Signature) -> bool {
                 && all(packed)
                 && mask.map_or(max_bias == 0.0, |mask| [F32, F16].contains(&mask.dtype()))
         }
-        Op::FlashAttention(attention) => {
+        Op::FlashAttention(attention) | Op::IndexedAttention(attention) => {
+            let batches = if signature.src(5).is_some() { 1 } else { x.shape()[3] };
             let (v, mask) = (signature.src(2).unwrap_or(y), signature.src(3));
             (x.dtype(), out) == (F32, F32)
                 && all(dense)
                 && [y, v]
                     .iter()
-                    .all(|cache| is_weight_type(cache.dtype()) && cache.shape()[3] == x.shape()[3])
+                    .all(|cache| is_weight_type(cache.dtype()) && cache.shape()[3] == batches)
                 && mask
                     .map_or(attention.max_bias == 0.0, |mask| mask.dtype() == F16 && packed(mask))
         }
         Op::AddId => (x.dtype(), y.dtype(), out) == (F32, F32, F32) && all(dense),
         Op::Concat { .. } | Op::Repeat => all_of(&[F32, F16, BF16, I32]) && all(dense),
-        Op::Pad { circular, .. } => plain() && (!circular || ggml.symbols.has("ggml_pad_circular")),
         Op::Roll { shift } => {
             plain() && shift.iter().zip(x.shape()).all(|(by, n)| (by.unsigned_abs() as usize) < n)
         }
@@ -136,19 +131,31 @@ pub(super) fn ggml_accepts(ggml: &Ggml, signature: &Signature) -> bool {
         Op::Im2Col { .. } => {
             y.dtype() == F32 && packed(y) && (out == F32 || (x.dtype(), out) == (F16, F16))
         }
-        Op::SsmScan { snapshots } => {
+        Op::SsmScan { .. } => {
             // x, b and c may be views whose tokens lie apart.
             let fits = |(index, src): (usize, &Layout)| match index {
                 1 | 4 | 5 => dense(src) && src.strides()[1] == src.row_bytes(),
                 _ => src.is_contiguous(),
             };
             let floats = out == F32 && srcs().take(6).all(|src| src.dtype() == F32);
-            floats && srcs().enumerate().all(fits) && (snapshots == 1 || recent())
+            floats && srcs().enumerate().all(fits)
         }
-        // Its state had other shapes before.
-        Op::GatedDeltaNet { .. } => {
-            all_of(&[F32]) && all(dense) && srcs().skip(3).all(packed) && recent()
-        }
+        Op::GatedDeltaNet { .. } => all_of(&[F32]) && all(dense) && srcs().skip(3).all(packed),
         _ => plain(),
     }
+}
+
+/// Whether a stock backend keeps to a product's limit on its columns. Many never read it, so the
+/// limit must allow whatever they may do.
+pub(super) fn keeps_precision(signature: &Signature, is_cpu: bool) -> bool {
+    let Some(weights) = signature.src(0).map(Layout::dtype) else { return true };
+    let coarsest = match weights {
+        F32 if is_cpu => Rounding::F32,
+        BF16 if is_cpu => Rounding::BF16,
+        F16 if is_cpu => Rounding::F16,
+        // Some GPUs multiply these with columns of their own kind.
+        _ if !is_cpu && weights.name().ends_with("fp4") => Rounding::Q4,
+        _ => Rounding::Q8,
+    };
+    signature.precision().allows_columns(coarsest)
 }

@@ -12,13 +12,16 @@ pub(super) struct Quirks {
     pub aligned_operands: bool,
     /// ggml's Vulkan backend: a group norm's last group is never shorter than the others.
     even_groups: bool,
+    /// ggml's CPU backend: it rounds a product's columns by the weights' type, whatever the limit.
+    pub is_cpu: bool,
 }
 
 impl Quirks {
     pub fn of(info: &DeviceInfo) -> Self {
         let vulkan = info.name.starts_with("Vulkan");
         let lavapipe = vulkan && info.description.starts_with("llvmpipe");
-        Self { partial_tiles: lavapipe, aligned_operands: vulkan, even_groups: vulkan }
+        let is_cpu = info.kind == ggbay_core::DeviceKind::Cpu;
+        Self { partial_tiles: lavapipe, aligned_operands: vulkan, even_groups: vulkan, is_cpu }
     }
 
     pub fn spoil(self, signature: &Signature) -> bool {

@@ -1,9 +1,12 @@
 //! ggml's ops and ours, both ways. Numbers shift between releases, so ops are matched by name.
 
 mod params;
+mod vocabulary;
 
-use ggbay_core::op::Unary;
+use ggbay_core::op::{Precision, Unary};
 use ggbay_core::{Error, Layout, Op, Result};
+
+pub(crate) use vocabulary::Vocabulary;
 
 use crate::abi::{Fields, MAX_SOURCES, Params, RawTensor};
 
@@ -11,8 +14,8 @@ use crate::abi::{Fields, MAX_SOURCES, Params, RawTensor};
 const VIEWS: [&str; 5] = ["NONE", "VIEW", "RESHAPE", "PERMUTE", "TRANSPOSE"];
 
 /// The names of the ops that ggml numbers under `GLU`.
-pub(crate) const GATED: [&str; 6] =
-    ["REGLU", "GEGLU", "SWIGLU", "SWIGLU_OAI", "GEGLU_ERF", "GEGLU_QUICK"];
+pub(crate) const GATED: [&str; 7] =
+    ["REGLU", "GEGLU", "SWIGLU", "SWIGLU_OAI", "GEGLU_ERF", "GEGLU_QUICK", "SWIGLU_CLAMP"];
 
 /// The names of our ops on one element, most of which ggml numbers under `UNARY`.
 pub(crate) fn unary_names() -> impl Iterator<Item = &'static str> {
@@ -47,8 +50,11 @@ impl Numbering {
         self.ops.get(op as usize).is_some_and(|name| VIEWS.contains(&name.as_str()))
     }
 
-    /// A tensor's op, and which of its sources are the op's.
-    pub fn decode(&self, fields: &Fields) -> Result<(Op, [*mut RawTensor; MAX_SOURCES])> {
+    /// A tensor's op, its limits on rounding, and which of its sources are the op's.
+    pub fn decode(
+        &self,
+        fields: &Fields,
+    ) -> Result<(Op, Precision, [*mut RawTensor; MAX_SOURCES])> {
         let mut params = fields.params;
         let mut name = self.ops.get(fields.op as usize).map(String::as_str);
         if let Some(family @ ("UNARY" | "GLU")) = name {
@@ -56,14 +62,19 @@ impl Numbering {
             name = members.get(std::mem::take(&mut params[0]) as usize).map(String::as_str);
         }
         let name = name.ok_or_else(|| Error::Unsupported(format!("op number {}", fields.op)))?;
+        let precision = vocabulary::take_precision(name, &mut params);
         let op = params::decode(name, params).ok_or_else(|| {
             Error::Unsupported(format!("{name} with the parameters {:?}", fields.params))
         })?;
         let mut srcs = fields.srcs;
+        let op = match op {
+            Op::FlashAttention(attention) if !srcs[5].is_null() => Op::IndexedAttention(attention),
+            op => op,
+        };
         if let Some(index) = destination_source(&op) {
             srcs[index] = std::ptr::null_mut();
         }
-        Ok((op, srcs))
+        Ok((op, precision, srcs))
     }
 
     /// An op's number and parameters, if this side has it. `in_place` says that the result is the
@@ -73,7 +84,8 @@ impl Numbering {
         if matches!(op, Op::Set(_) | Op::Acc(_)) {
             params[4] = in_place.into();
         }
-        if let Some(number) = self.number(op.name()) {
+        let name = if let Op::IndexedAttention(_) = op { "FLASH_ATTN_EXT" } else { op.name() };
+        if let Some(number) = self.number(name) {
             return Some((number, params));
         }
         let (family, member) = [("UNARY", &self.unary), ("GLU", &self.gated)]

@@ -33,7 +33,10 @@ pub(super) fn decode(name: &str, mut params: Params) -> Option<Op> {
     // Settings that do not change the result, and defaults of older hosts.
     match name {
         "MUL_MAT" if params[1] == HADAMARD_HINT => params[1] = 0,
-        "FLASH_ATTN_EXT" if params[3] == 0 => params[3] = PRECISE,
+        // Its sums are always F32, and the bound on a row's visible keys is only a hint.
+        "FLASH_ATTN_EXT" if matches!(params[3], 0 | 10 | 15 | 20) => {
+            (params[3], params[4]) = (PRECISE, 0);
+        }
         "SET" | "ACC" if params[4] == 1 => params[4] = 0,
         "SSM_SCAN" | "GATED_DELTA_NET" if params[0] == 0 => params[0] = 1,
         _ => {}
@@ -64,6 +67,7 @@ fn read(name: &str, p: &Params) -> Option<Op> {
         "GEGLU_ERF" => glu(Glu::GegluErf),
         "GEGLU_QUICK" => glu(Glu::GegluQuick),
         "SWIGLU_OAI" => glu(Glu::SwigluOai { alpha: f(2), limit: f(3) }),
+        "SWIGLU_CLAMP" => glu(Glu::SwigluClamp { limit: f(3) }),
         "RMS_NORM" => norm(Norm::Rms),
         "NORM" => norm(Norm::Layer),
         "L2_NORM" => norm(Norm::L2),
@@ -76,6 +80,7 @@ fn read(name: &str, p: &Params) -> Option<Op> {
             (rope.original_context, rope.freq_scale, rope.ext_factor) = (u(4), f(6), f(7));
             (rope.attn_factor, rope.beta_fast, rope.beta_slow) = (f(8), f(9), f(10));
             (rope.sections, rope.offset) = (from_fn(|section| u(11 + section)), u(15));
+            rope.exact_ramp = p[3] != 0;
             Op::Rope(rope)
         }
         "SOFT_MAX" => Op::SoftMax { scale: f(0), max_bias: f(1) },
@@ -155,18 +160,23 @@ pub(super) fn encode(op: &Op) -> Option<Params> {
         Op::Glu { kind: Glu::SwigluOai { alpha, limit }, swapped } => {
             p.ints([false, swapped]).floats([alpha, limit])
         }
+        Op::Glu { kind: Glu::SwigluClamp { limit }, swapped } => {
+            p.ints([false, swapped]).floats([0.0, limit])
+        }
         Op::Glu { swapped, .. } => p.ints([false, swapped]),
         Op::Norm { eps, .. } => p.floats([eps]),
         Op::Rope(rope) => {
             let (mode, _) = ROPE_MODES.into_iter().find(|&(_, mode)| mode == rope.mode)?;
-            p.ints([0, rope.dims, mode as u32, 0, rope.original_context])
+            p.ints([0, rope.dims, mode as u32, rope.exact_ramp.into(), rope.original_context])
                 .floats([rope.freq_base, rope.freq_scale, rope.ext_factor, rope.attn_factor])
                 .floats([rope.beta_fast, rope.beta_slow])
                 .ints(rope.sections)
                 .ints([rope.offset])
         }
         Op::SoftMax { scale, max_bias } => p.floats([scale, max_bias]),
-        Op::FlashAttention(a) => p.floats([a.scale, a.max_bias, a.softcap]).ints([PRECISE]),
+        Op::FlashAttention(a) | Op::IndexedAttention(a) => {
+            p.floats([a.scale, a.max_bias, a.softcap]).ints([PRECISE])
+        }
         Op::Clamp { min, max } => p.floats([min, max]),
         Op::LeakyRelu { slope } => p.floats([slope]),
         Op::Xielu { alpha_n, alpha_p, beta, eps } => p.floats([0.0, alpha_n, alpha_p, beta, eps]),

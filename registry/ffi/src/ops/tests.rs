@@ -1,5 +1,5 @@
-use ggbay_core::DType;
-use ggbay_core::op::{Glu, RopeMode};
+use ggbay_core::op::{Attention, Glu, Rope, RopeMode, Rounding};
+use ggbay_core::{DType, Signature};
 
 use super::*;
 
@@ -12,7 +12,16 @@ fn fields(op: u32, params: &[i32]) -> Fields {
 
 fn decode(name: &str, params: &[i32]) -> Option<Op> {
     let native = Numbering::native();
-    native.decode(&fields(native.number(name).unwrap(), params)).ok().map(|(op, _)| op)
+    native.decode(&fields(native.number(name).unwrap(), params)).ok().map(|(op, ..)| op)
+}
+
+/// A product of single elements, as the export adapter would see it.
+fn product(name: &str, params: &[i32]) -> Option<Signature> {
+    let native = Numbering::native();
+    let (op, precision, _) = native.decode(&fields(native.number(name)?, params)).ok()?;
+    let [one, id] = [DType::F32, DType::I32].map(|dtype| Layout::new(dtype, &[1]).ok());
+    let srcs = [one, one, id.filter(|_| op == Op::MulMatId)];
+    Some(Signature::new(op, one?, &srcs).ok()?.with_precision(precision))
 }
 
 #[test]
@@ -34,12 +43,15 @@ fn a_parameter_is_either_understood_or_declined() {
             let mut params = [0; 16];
             params[index] = value;
             let Some(op) = decode(name, &params) else { continue };
+            if (name.as_str(), index) == ("FLASH_ATTN_EXT", 4) {
+                continue;
+            }
             assert_eq!(native.encode(&op, false).unwrap().1[index], value, "{name}, {index}");
         }
     }
     assert_eq!(decode("ADD", &[0, 0, 1]), None);
     assert_eq!(decode("ROPE", &[0, 8, 4]), None);
-    assert_eq!(decode("MUL_MAT", &[10, 1]), Some(Op::MulMat { precise: true }));
+    assert_eq!(product("MUL_MAT", &[10, 1]).unwrap().op(), &Op::MulMat { precise: true });
     assert!(
         matches!(decode("ROPE", &[0, 8, 40]), Some(Op::Rope(r)) if r.mode == RopeMode::Interleaved)
     );
@@ -62,4 +74,44 @@ fn families_are_matched_by_name() {
         assert!(host.decode(&fields(number, &[member])).is_err());
     }
     assert_eq!(host.encode(&Op::Sum, false), None);
+}
+
+#[test]
+fn limits_on_rounding_are_kept_tightened_or_declined() {
+    let (native, old) = (Numbering::native(), Vocabulary::of(|_| false));
+    let said = |side: Vocabulary, name, params: [i32; 4]| {
+        let (_, params) = side.encode(&native, &product(name, &params).unwrap(), false)?;
+        Some([params[0], params[3]])
+    };
+    for sums in [10, 15] {
+        assert_eq!(product("MUL_MAT", &[sums]).unwrap().op(), &Op::MulMat { precise: true });
+    }
+    let limits = Precision::new(Some(Rounding::BF16), Some(Rounding::F32));
+    assert_eq!(product("MUL_MAT_ID", &[15, 0, 0, 10]).unwrap().precision(), limits);
+    assert_eq!(product("MUL_MAT", &[0, 0, 0, 25]), None);
+    assert_eq!(said(Vocabulary::OURS, "MUL_MAT_ID", [15, 0, 0, 20]), Some([15, 20]));
+    assert_eq!(said(old, "MUL_MAT", [20, 0, 0, 30]), Some([10, 0]));
+    assert_eq!(said(old, "MUL_MAT", [0, 0, 0, 20]), None);
+    assert_eq!(said(old, "MUL_MAT_ID", [10, 0, 0, 0]), None);
+}
+
+#[test]
+fn newer_meanings_reach_only_a_side_that_has_them() {
+    let native = Numbering::native();
+    let mut attention = fields(native.number("FLASH_ATTN_EXT").unwrap(), &[0, 0, 0, 15, 2048]);
+    attention.srcs[5] = std::ptr::dangling_mut();
+    let indexed = native.decode(&attention).unwrap().0;
+    assert_eq!(indexed, Op::IndexedAttention(Attention::new(0.0)));
+
+    let mut rope = Rope::new(RopeMode::Neox, 2, 1e4);
+    rope.exact_ramp = true;
+    let [one, pair, id] = [(DType::F32, 1), (DType::F32, 2), (DType::I32, 1)]
+        .map(|(dtype, len)| Layout::new(dtype, &[len]).ok());
+    for (op, srcs) in
+        [(indexed, &[one, one, one, one, None, id][..]), (Op::Rope(rope), &[pair, id])]
+    {
+        let signature = Signature::new(op, srcs[0].unwrap(), srcs).unwrap();
+        assert!(Vocabulary::OURS.encode(&native, &signature, false).is_some());
+        assert_eq!(Vocabulary::of(|_| false).encode(&native, &signature, false), None);
+    }
 }

@@ -1,0 +1,113 @@
+//! What one side of the interface can say about an op, beyond its name.
+
+use ggbay_core::op::{Precision, Rounding};
+use ggbay_core::{Op, Signature};
+
+use super::Numbering;
+use crate::abi::Params;
+
+/// The meanings that ggml gained over time. One that lacks a meaning ignores it in silence.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Vocabulary {
+    pub circular_pad: bool,
+    /// RoPE's offset, which came with the snapshots of scans and the delta rule's square state.
+    pub rope_offset: bool,
+    /// Limits on rounding other than F32 sums in `MUL_MAT`.
+    pub precisions: bool,
+    pub exact_ramp: bool,
+    pub indexed_attention: bool,
+}
+
+impl Vocabulary {
+    /// That of ggbay's plugins. An older one declines whatever it does not understand.
+    pub const OURS: Self = Self {
+        circular_pad: true,
+        rope_offset: true,
+        precisions: true,
+        exact_ramp: true,
+        indexed_attention: true,
+    };
+
+    /// That of a ggml, told by the functions that it has.
+    pub fn of(has: impl Fn(&str) -> bool) -> Self {
+        Self {
+            circular_pad: has("ggml_pad_circular"),
+            rope_offset: has("ggml_rope_set_offset"),
+            precisions: has("ggml_prec_set_acc"),
+            exact_ramp: has("ggml_rope_set_truncate"),
+            indexed_attention: has("ggml_flash_attn_ext_rows"),
+        }
+    }
+
+    /// An op's number and parameters, if this side can express it or something stricter.
+    pub fn encode(
+        self,
+        numbering: &Numbering,
+        signature: &Signature,
+        in_place: bool,
+    ) -> Option<(u32, Params)> {
+        let op = signature.op();
+        let (number, mut params) = numbering.encode(op, in_place).filter(|_| self.has(op))?;
+        if is_product(op) {
+            let Precision { sums, columns, .. } = self.nearest(op, signature.precision())?;
+            (params[SUMS], params[COLUMNS]) = (rank(sums)?, rank(columns)?);
+        }
+        Some((number, params))
+    }
+
+    fn has(self, op: &Op) -> bool {
+        match *op {
+            Op::Pad { circular: true, .. } => self.circular_pad,
+            Op::Rope(rope) => {
+                (rope.offset == 0 || self.rope_offset) && (!rope.exact_ramp || self.exact_ramp)
+            }
+            Op::SsmScan { snapshots: 2.. } | Op::GatedDeltaNet { .. } => self.rope_offset,
+            Op::IndexedAttention(_) => self.indexed_attention,
+            _ => true,
+        }
+    }
+
+    fn nearest(self, op: &Op, wanted: Precision) -> Option<Precision> {
+        if self.precisions {
+            return Some(wanted);
+        }
+        let sums = wanted.sums.map(|_| Rounding::F32);
+        let said = sums.is_none() || matches!(op, Op::MulMat { .. });
+        (said && wanted.allows_columns(Rounding::Q8)).then_some(Precision::new(sums, None))
+    }
+}
+
+/// Where a product's limits lie among its parameters.
+const SUMS: usize = 0;
+const COLUMNS: usize = 3;
+
+const RANKS: [(i32, Option<Rounding>); 6] = [
+    (0, None),
+    (10, Some(Rounding::F32)),
+    (15, Some(Rounding::BF16)),
+    (20, Some(Rounding::F16)),
+    (30, Some(Rounding::Q8)),
+    (40, Some(Rounding::Q4)),
+];
+
+fn is_product(op: &Op) -> bool {
+    matches!(op, Op::MulMat { .. } | Op::MulMatId)
+}
+
+fn rank(limit: Option<Rounding>) -> Option<i32> {
+    RANKS.into_iter().find(|&(_, known)| known == limit).map(|(number, _)| number)
+}
+
+/// Takes the limits on rounding out of the parameters of the op of this name. One of an unknown
+/// rank stays, and the op is then declined.
+pub(super) fn take_precision(name: &str, params: &mut Params) -> Precision {
+    let mut take = |slot: usize| {
+        let (_, limit) = RANKS.into_iter().find(|&(number, _)| number == params[slot])?;
+        params[slot] = 0;
+        limit
+    };
+    match name {
+        "MUL_MAT" | "MUL_MAT_ID" => Precision::new(take(SUMS), take(COLUMNS)),
+        _ => Precision::default(),
+    }
+}
