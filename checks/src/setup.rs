@@ -258,9 +258,20 @@ pub(crate) fn random_values(rng: &mut Rng, len: usize) -> Vec<f32> {
     values
 }
 
+/// A type that has no encoder gets random blocks, whose values are as large as these.
 pub(crate) fn encode(dtype: DType, values: &[f32]) -> Result<Vec<u8>> {
     let mut bytes = vec![0; Layout::new(dtype, &[values.len()])?.extent()];
-    ggbay_reference::quantize(dtype, values, &mut bytes)?;
+    if ggbay_reference::__private::can_encode(dtype) {
+        ggbay_reference::quantize(dtype, values, &mut bytes)?;
+    } else {
+        let square = values.iter().map(|x| x * x).sum::<f32>() / values.len().max(1) as f32;
+        ggbay_reference::__private::random(
+            dtype,
+            square.sqrt(),
+            square.to_bits().into(),
+            &mut bytes,
+        )?;
+    }
     Ok(bytes)
 }
 

@@ -24,6 +24,12 @@ use ggbay_core::{DType, Error, Result, Signature};
 
 pub use ops::supports;
 
+/// What the other crates of ggbay share. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::types::{Table, can_encode, random, tables};
+}
+
 /// Computes one op. Each slice starts at its tensor's first element; an absent source is empty.
 ///
 /// Fails if the op is not supported, a slice is too short, or an id names no row.
@@ -41,11 +47,12 @@ pub fn run(signature: &Signature, dst: &mut [u8], srcs: &[&[u8]]) -> Result<()> 
 
 /// Stores `values`, a whole number of blocks, in exactly the bytes that `dtype` takes for them.
 ///
-/// Types with blocks of 32 round as ggml does. Those with blocks of 256 are fitted without
-/// ggml's search, so they are somewhat less accurate than its own. Integer types truncate.
+/// Most types round as ggml does. Q2_K to Q6_K and IQ4_XS are fitted without ggml's search, so they
+/// are somewhat less accurate than its own. Integer types truncate. The types with a codebook (IQ1
+/// to IQ3) can only be read, and give [`Error::Unsupported`].
 pub fn quantize(dtype: DType, values: &[f32], bytes: &mut [u8]) -> Result<()> {
-    let codec = codec_for(dtype, values.len(), bytes.len())?;
-    (codec.encode)(values, bytes);
+    let encode = codec_for(dtype, values.len(), bytes.len())?.encoder()?;
+    encode(values, bytes);
     Ok(())
 }
 

@@ -221,7 +221,7 @@ impl<'a> Output<'a> {
     pub(crate) fn encoded(&self, values: &[f32]) -> Vec<u8> {
         let dtype = self.dtype();
         let mut raw = vec![0; values.len() / dtype.block_len() * dtype.block_bytes()];
-        (self.codec.encode)(values, &mut raw);
+        self.codec.encoder().expect("`supports` asks for an encoder")(values, &mut raw);
         raw
     }
 }

@@ -3,6 +3,7 @@
 
 use ggbay_core::op::{Attention, Norm, Patch, Rope, RopeMode, Triangle, Window};
 use ggbay_core::{DType, Error, Layout, Op, Result, Signature};
+use ggbay_reference::__private::can_encode;
 use ggbay_reference::{dequantize, quantize, run};
 
 type Source<'a> = (DType, &'a [usize], &'a [f32]);
@@ -47,7 +48,7 @@ fn each_type_keeps_as_much_as_its_bits_allow() {
     let values: Vec<_> =
         (0..1024).map(|i| (i as f32 * 2.4).sin() * (1 + i / 16 % 5) as f32).collect();
     let squares = |x: &mut dyn Iterator<Item = f32>| x.map(|x| x * x).sum::<f32>();
-    for &dtype in DType::ALL.iter().filter(|dtype| dtype.is_quantized()) {
+    for &dtype in DType::ALL.iter().filter(|&&dtype| dtype.is_quantized() && can_encode(dtype)) {
         let back = decode(dtype, &encode(dtype, &values));
         let error = squares(&mut values.iter().zip(back).map(|(x, y)| x - y));
         let bits = dtype.name().chars().find_map(|c| c.to_digit(10)).unwrap();

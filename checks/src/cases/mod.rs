@@ -47,7 +47,7 @@ pub(crate) fn add_all(cases: &mut Cases) {
 
 /// Every type that a model's matrices come in.
 pub(crate) fn weight_types() -> impl Iterator<Item = DType> {
-    DType::ALL.iter().copied().filter(|dtype| dtype.is_float() || dtype.is_quantized())
+    DType::ALL.iter().copied().filter(|dtype| dtype.is_real())
 }
 
 /// The first part of the names of an op's cases.

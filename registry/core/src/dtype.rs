@@ -58,14 +58,26 @@ dtypes! {
     Q4_K = 12, "q4_K", 256, 144, 2;
     Q5_K = 13, "q5_K", 256, 176, 2;
     Q6_K = 14, "q6_K", 256, 210, 2;
+    IQ2_XXS = 16, "iq2_xxs", 256, 66, 2;
+    IQ2_XS = 17, "iq2_xs", 256, 74, 2;
+    IQ1_S = 19, "iq1_s", 256, 50, 2;
     IQ4_NL = 20, "iq4_nl", 32, 18, 2;
+    IQ3_S = 21, "iq3_s", 256, 110, 2;
+    IQ2_S = 22, "iq2_s", 256, 82, 2;
     IQ4_XS = 23, "iq4_xs", 256, 136, 2;
     I8 = 24, "i8", 1, 1, 1;
     I16 = 25, "i16", 1, 2, 2;
     I32 = 26, "i32", 1, 4, 4;
     I64 = 27, "i64", 1, 8, 8;
+    IQ1_M = 29, "iq1_m", 256, 56, 2;
     BF16 = 30, "bf16", 1, 2, 2;
+    TQ1_0 = 34, "tq1_0", 256, 54, 2;
+    TQ2_0 = 35, "tq2_0", 256, 66, 2;
     MXFP4 = 39, "mxfp4", 32, 17, 1;
+    NVFP4 = 40, "nvfp4", 64, 36, 1;
+    Q1_0 = 41, "q1_0", 128, 18, 2;
+    Q2_0 = 42, "q2_0", 64, 18, 2;
+    F8_E4M3 = 43, "f8_e4m3", 1, 1, 1;
 }
 
 impl DType {
@@ -82,6 +94,13 @@ impl DType {
     /// Whether this is F32, F16 or BF16.
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F16 | Self::BF16)
+    }
+
+    /// Whether elements stand for real numbers, as those of weights and caches do. That is every
+    /// type but the integers: 8-bit floats too, which are neither [float](Self::is_float) nor
+    /// [quantized](Self::is_quantized).
+    pub const fn is_real(self) -> bool {
+        !matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 }
 

@@ -91,7 +91,7 @@ impl GraphBuilder {
     ) -> Result<Value> {
         let (op, srcs) = (Op::FlashAttention(attention), [Some(q), Some(k), Some(v), mask]);
         check_types(&op, &srcs, |index, dtype| {
-            dtype.is_float() || (dtype.is_quantized() && matches!(index, 1 | 2))
+            dtype.is_float() || (dtype.is_real() && matches!(index, 1 | 2))
         })?;
         let [_, n, heads, batch] = q.shape();
         self.apply(op, Layout::new(DType::F32, &[v.shape()[0], heads, n, batch])?, &srcs)
@@ -129,7 +129,7 @@ impl GraphBuilder {
 
     fn product(&self, op: Op, shape: [usize; 4], srcs: &[Option<Value>]) -> Result<Value> {
         check_types(&op, srcs, |index, dtype| match index {
-            0 => dtype.is_float() || dtype.is_quantized(),
+            0 => dtype.is_real(),
             1 => dtype.is_float(),
             _ => true,
         })?;

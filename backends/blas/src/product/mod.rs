@@ -29,7 +29,7 @@ pub(crate) fn is_possible(signature: &Signature) -> bool {
         let ([len, rows, ..], stride) = (layout.shape(), layout.strides()[1]);
         !layout.is_empty() && [len, rows, stride].iter().all(|&n| i32::try_from(n).is_ok())
     };
-    (a.dtype().is_float() || a.dtype().is_quantized())
+    a.dtype().is_real()
         && a.has_dense_rows()
         && [b, signature.dst()].iter().all(|floats| float_stride(floats).is_some())
         && [a, b, signature.dst()].into_iter().all(fits)

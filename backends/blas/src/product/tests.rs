@@ -19,11 +19,8 @@ fn narrowed(layout: Layout, len: usize) -> Layout {
 }
 
 fn filled(layout: &Layout) -> Vec<u8> {
-    let dtype = layout.dtype();
-    let count = layout.extent() / dtype.block_bytes() * dtype.block_len();
-    let values: Vec<_> = (0..count).map(|i| (i * 7919 % 2003) as f32 / 1001.0 - 1.0).collect();
     let mut bytes = vec![0; layout.extent()];
-    ggbay_reference::quantize(dtype, &values, &mut bytes).unwrap();
+    ggbay_reference::__private::random(layout.dtype(), 0.5, 1, &mut bytes).unwrap();
     bytes
 }
 
@@ -41,7 +38,7 @@ fn only_products_of_many_tokens_are_claimed() {
 #[test]
 #[ignore = "needs OpenBLAS and BLIS: run `cargo xtask test`"]
 fn every_type_and_layout_agrees_with_the_reference() {
-    let weights = DType::ALL.iter().filter(|dtype| dtype.is_float() || dtype.is_quantized());
+    let weights = DType::ALL.iter().filter(|dtype| dtype.is_real());
     let b = narrowed(packed(DType::F32, &[260, 5, 4, 2]), 256);
     let mut products: Vec<_> =
         weights.map(|&dtype| product(narrowed(packed(dtype, &[512, 7, 2]), 256), b)).collect();

@@ -12,6 +12,7 @@ mod window;
 use ggbay_core::op::Triangle;
 use ggbay_core::{DType, Error, Op, Result, Signature};
 
+use crate::types::can_encode;
 use crate::view::{Output, Sources};
 
 /// Whether [`run`](crate::run) computes this op.
@@ -24,11 +25,13 @@ pub fn supports(signature: &Signature) -> bool {
         indices.iter().filter_map(|&index| signature.src(index)).all(|src| test(src.dtype()))
     };
     let floats = |indices: &[usize]| dst.is_float() && holds(DType::is_float, indices);
-    let reals = |indices: &[usize]| holds(is_real, indices);
+    let reals = |indices: &[usize]| holds(DType::is_real, indices);
     let same_type = signature.src(0).is_some_and(|src| src.dtype() == dst);
     match signature.op() {
         // Integers of two widths would lose bits on their way through f32.
-        Op::Copy | Op::GetRows | Op::SetRows => same_type || is_real(dst) || reals(&[0]),
+        Op::Copy | Op::GetRows | Op::SetRows => {
+            same_type || (can_encode(dst) && (dst.is_real() || reals(&[0])))
+        }
         Op::Concat { .. } | Op::Repeat | Op::Set(_) => true,
         Op::MulMat { .. } | Op::MulMatId => floats(&[]) && reals(&[0, 1]),
         Op::FlashAttention(_) | Op::IndexedAttention(_) => floats(&[0, 3]) && reals(&[1, 2]),
@@ -39,10 +42,6 @@ pub fn supports(signature: &Signature) -> bool {
         Op::AddId => floats(&[0, 1]),
         _ => floats(&[0, 1, 2, 3, 4, 5]),
     }
-}
-
-fn is_real(dtype: DType) -> bool {
-    dtype.is_float() || dtype.is_quantized()
 }
 
 pub(crate) fn run(op: &Op, out: &mut Output<'_>, srcs: &Sources<'_>) -> Result<()> {

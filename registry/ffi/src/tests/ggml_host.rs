@@ -156,14 +156,14 @@ fn the_host_may_free_what_it_read_into_without_waiting() {
 fn a_driver_on_the_cpu_is_shown_as_a_gpu_and_stores_any_type() {
     for mut p in LAYOUTS.map(Program::new) {
         assert_eq!(ggml!(p, backend_dev_type(p.device) -> u32), KIND_GPU);
-        const IQ2_XXS: u32 = 16;
-        let unknown = ggml!(p, new_tensor_1d(p.ctx(), IQ2_XXS, 256i64) -> Tensor);
+        const Q8_K: u32 = 15;
+        let unknown = ggml!(p, new_tensor_1d(p.ctx(), Q8_K, 256i64) -> Tensor);
         let product = ggml!(p, mul_mat(p.ctx(), unknown, p.floats(256, 1)) -> Tensor);
         assert!(p.supports(unknown) && !p.supports(product));
         p.allocate();
-        let (written, mut read) = ([7u8; 66], [0u8; 66]);
-        ggml!(p, backend_tensor_set(unknown, written.as_ptr(), 0usize, 66usize));
-        ggml!(p, backend_tensor_get(unknown, read.as_mut_ptr(), 0usize, 66usize));
+        let (written, mut read) = ([7u8; 292], [0u8; 292]);
+        ggml!(p, backend_tensor_set(unknown, written.as_ptr(), 0usize, 292usize));
+        ggml!(p, backend_tensor_get(unknown, read.as_mut_ptr(), 0usize, 292usize));
         assert_eq!(read, written);
     }
 }
