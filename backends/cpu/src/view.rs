@@ -24,7 +24,8 @@ pub(crate) fn is_plain(layout: &Layout) -> bool {
     layout.dtype() == DType::F32 && layout.has_dense_rows()
 }
 
-/// A source that is not empty, with its bytes aligned for its type. A quantized one has dense rows.
+/// A source that is not empty, with its bytes aligned for its type. Its rows are dense, unless
+/// it is F32, F16 or BF16.
 #[derive(Clone, Copy)]
 pub(crate) struct View<'a> {
     pub(crate) layout: Layout,
@@ -82,25 +83,34 @@ impl<'a> View<'a> {
         match row.dtype {
             DType::F32 => elements.for_each(|(out, x)| *out = read(x)),
             DType::F16 => elements.for_each(|(out, x)| *out = read::<half::f16>(x).to_f32()),
-            _ => elements.for_each(|(out, x)| *out = read::<half::bf16>(x).to_f32()),
+            DType::BF16 => elements.for_each(|(out, x)| *out = read::<half::bf16>(x).to_f32()),
+            dtype => unreachable!("rows of {dtype} are dense"),
         }
     }
 
     /// Every element of an i32 or i64 tensor, in order. Each must name one of `count` things.
     pub(crate) fn ids(&self, count: usize) -> Result<Vec<usize>> {
+        self.integers().map(|id| index(id, count)).collect()
+    }
+
+    /// As [`View::ids`], with `None` for each id that `skips`.
+    pub(crate) fn some_ids(
+        &self,
+        count: usize,
+        skips: fn(i64) -> bool,
+    ) -> Result<Vec<Option<usize>>> {
+        self.integers().map(|id| (!skips(id)).then(|| index(id, count)).transpose()).collect()
+    }
+
+    fn integers(&self) -> impl Iterator<Item = i64> {
         let rows =
             (0..self.layout.rows()).map(|row| offset(&self.layout, position(&self.layout, row)));
-        let starts =
-            rows.flat_map(|row| (0..self.len()).map(move |i| row + i * self.layout.strides()[0]));
-        let check = |start: usize| {
-            let id = match self.layout.dtype() {
-                DType::I64 => read::<i64>(&self.bytes[start..]),
-                _ => read::<i32>(&self.bytes[start..]).into(),
-            };
-            let index = usize::try_from(id).ok().filter(|&index| index < count);
-            index.ok_or_else(|| Error::Invalid(format!("id {id} is outside 0..{count}")))
-        };
-        starts.map(check).collect()
+        let starts = rows
+            .flat_map(move |row| (0..self.len()).map(move |i| row + i * self.layout.strides()[0]));
+        starts.map(|start| match self.layout.dtype() {
+            DType::I64 => read::<i64>(&self.bytes[start..]),
+            _ => read::<i32>(&self.bytes[start..]).into(),
+        })
     }
 
     /// The words of a contiguous f32 tensor, or all that a plain one spans.
@@ -109,11 +119,16 @@ impl<'a> View<'a> {
     }
 }
 
+fn index(id: i64, count: usize) -> Result<usize> {
+    let index = usize::try_from(id).ok().filter(|&index| index < count);
+    index.ok_or_else(|| Error::Invalid(format!("id {id} is outside 0..{count}")))
+}
+
 fn read<T: bytemuck::Pod>(bytes: &[u8]) -> T {
     bytemuck::pod_read_unaligned(&bytes[..size_of::<T>()])
 }
 
-/// Stores a row of floats or quantized blocks, in exactly its bytes.
+/// Stores a row of a type that has an encoder, in exactly its bytes.
 pub(crate) fn write_row(kernels: &dyn Kernels, dtype: DType, values: &[f32], out: &mut [u8]) {
     match dtype {
         DType::F32 => out.copy_from_slice(bytemuck::cast_slice(values)),

@@ -1,30 +1,67 @@
-//! Conversions and products of F32, F16 and BF16.
+//! Conversions and products of the types without blocks.
 
 use bytemuck::cast_slice;
 use ggbay_core::DType;
 
-use super::formats;
-use super::quantized::Dequantize;
+use super::formats::coding;
 use super::quantized_tiles::{line, store_transposed};
+use super::unpack::dequantize;
 use super::{Columns, Matrix, Sums};
 use crate::simd::{MAX_WIDTH, Simd};
 
 const F32: u32 = DType::F32.id();
-const F16: u32 = DType::F16.id();
-const BF16: u32 = DType::BF16.id();
 
 const fn size(dtype: u32) -> usize {
-    if dtype == F32 { 4 } else { 2 }
+    DType::from_id(dtype).expect("a type's id").block_bytes()
 }
 
-/// A vector of the type with this id.
-#[inline(always)]
-fn load<S: Simd, const DTYPE: u32>(s: S, bytes: &[u8]) -> S::F {
-    match DTYPE {
-        F16 => s.load_f16(bytes),
-        BF16 => s.load_bf16(bytes),
-        _ => s.with_bits(s.load_bytes(bytes)),
-    }
+/// Lists the types once, each with how a vector of it is loaded. Kernels take a type by its id.
+macro_rules! floats {
+    (|$s:ident, $bytes:ident| $($name:ident => $load:expr,)*) => {
+        /// Whether the type has the kernels for floats.
+        pub(crate) fn is_float(dtype: DType) -> bool {
+            matches!(dtype, $(DType::$name)|*)
+        }
+
+        #[inline(always)]
+        fn load<S: Simd, const DTYPE: u32>($s: S, $bytes: &[u8]) -> S::F {
+            $(if const { DTYPE == DType::$name.id() } { return $load; })*
+            unreachable!("not the id of a float")
+        }
+
+        #[inline(always)]
+        pub(super) fn widen<S: Simd>(s: S, matrix: Matrix<'_>, out: &mut [f32], stride: usize) {
+            match matrix.dtype {
+                $(DType::$name => widen_as::<S, { DType::$name.id() }>(s, matrix, out, stride),)*
+                dtype => dequantize(s, coding(dtype).expect("a readable type"), matrix, out, stride),
+            }
+        }
+
+        #[inline(always)]
+        pub(super) fn float_dots<S: Simd>(s: S, matrix: Matrix<'_>, x: &[f32], out: &mut [f32]) {
+            match matrix.dtype {
+                $(DType::$name => dots_as::<S, { DType::$name.id() }>(s, matrix, x, out),)*
+                dtype => unreachable!("{dtype} is not a float"),
+            }
+        }
+    };
+}
+
+floats! {
+    |s, bytes|
+    F32 => s.with_bits(s.load_bytes(bytes)),
+    F16 => s.load_f16(bytes),
+    BF16 => s.load_bf16(bytes),
+    F8_E4M3 => {
+        // As a 16-bit float it is 256 times too small, with its sign in the exponent's top bit
+        // too. The carry clears that, or sets it for NaN.
+        let mut halves = [0i16; MAX_WIDTH];
+        for (half, byte) in halves.iter_mut().zip(&bytes[..S::WIDTH]) {
+            let moved = i16::from(byte.cast_signed()) << 7;
+            *half = moved ^ (moved + 0x80) & 0x4000;
+        }
+        s.mul(s.load_f16(cast_slice(&halves)), s.splat(256.0))
+    },
 }
 
 /// Less than a vector, with zeros after it.
@@ -33,16 +70,6 @@ fn load_rest<S: Simd, const DTYPE: u32>(s: S, bytes: &[u8]) -> S::F {
     let mut padded = [0; 4 * MAX_WIDTH];
     padded[..bytes.len()].copy_from_slice(bytes);
     load::<S, DTYPE>(s, &padded)
-}
-
-#[inline(always)]
-pub(super) fn widen<S: Simd>(s: S, matrix: Matrix<'_>, out: &mut [f32], stride: usize) {
-    match matrix.dtype {
-        DType::F32 => widen_as::<S, F32>(s, matrix, out, stride),
-        DType::F16 => widen_as::<S, F16>(s, matrix, out, stride),
-        DType::BF16 => widen_as::<S, BF16>(s, matrix, out, stride),
-        dtype => formats::dispatch(s, dtype, Dequantize { matrix, out, stride }),
-    }
 }
 
 #[inline(always)]
@@ -73,15 +100,6 @@ pub(super) fn narrow_to_f16<S: Simd>(s: S, values: &[f32], out: &mut [u8]) {
         let mut halves = [0; 2 * MAX_WIDTH];
         s.store_f16(&mut halves, load_rest::<S, F32>(s, cast_slice(rest)));
         to.into_remainder().copy_from_slice(&halves[..2 * rest.len()]);
-    }
-}
-
-#[inline(always)]
-pub(super) fn float_dots<S: Simd>(s: S, matrix: Matrix<'_>, x: &[f32], out: &mut [f32]) {
-    match matrix.dtype {
-        DType::F16 => dots_as::<S, F16>(s, matrix, x, out),
-        DType::BF16 => dots_as::<S, BF16>(s, matrix, x, out),
-        _ => dots_as::<S, F32>(s, matrix, x, out),
     }
 }
 

@@ -1,286 +1,44 @@
-//! How each quantized type unpacks: to byte codes, with a scale and an offset for each group.
-
-use std::marker::PhantomData;
+//! How each quantized type unpacks. A type is one entry at the end, and has no other code here.
 
 use ggbay_core::DType;
 
-use crate::simd::{Lanes, MAX_WIDTH, Simd};
+use super::codebook::odd;
+use super::fields::{bits, four, pick, six_bit_scaling, with_minima};
+use super::span::{Coding, Format, SIGNED, Span, quads, read};
+use crate::simd::Simd;
 
-/// The largest code of a type whose codes are signed.
-pub(super) const SIGNED: usize = 128;
-
-/// What a product needs to know of a type once it is unpacked.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Coding {
-    /// Elements that share a scale: 16 or 32. Four groups are a quad.
-    pub(super) group: usize,
-    /// The largest code, or [`SIGNED`].
-    pub(super) top: usize,
-    /// The code that stands for 0, where that is all there is to a group's offset; or else 0.
-    zero: u8,
-}
-
-impl Coding {
-    /// As `zero`, for the codes of [`Span::codes`]. Where it is not 0, a column's sums carry it,
-    /// and so are multiplied by a group's scale and not its offset.
-    pub(super) const fn zero<S: Simd>(self) -> u8 {
-        if self.is_biased::<S>() { 128 } else { self.zero }
-    }
-
-    const fn is_biased<S: Simd>(self) -> bool {
-        self.top == SIGNED && !S::SIGNED_PRODUCTS
-    }
-
-    /// The words of a quad of a column: its bytes, its four scales, and its four sums.
-    pub(super) const fn quad_words(self) -> usize {
-        self.group + 8
-    }
-
-    /// The words that a quantized column of `len` elements takes.
-    pub(crate) const fn column_words(self, len: usize) -> usize {
-        len.div_ceil(4 * self.group) * self.quad_words()
-    }
-
-    /// The words that each row of `len` elements takes in a panel.
-    pub(crate) const fn panel_words(self, len: usize) -> usize {
-        self.column_words(len)
-    }
-}
-
-/// A quantized type: an element is `scale * code + offset`.
-pub(super) trait Format: Sized {
-    const DTYPE: DType;
-    const CODING: Coding;
-    const GROUP: usize = Self::CODING.group;
-    /// Elements in a [`Span`]: one large block, or four small ones.
-    const SPAN: usize = if Self::DTYPE.block_len() == 32 { 128 } else { 256 };
-    const BLOCKS: usize = Self::SPAN / Self::DTYPE.block_len();
-    const QUADS: usize = Self::SPAN / Self::GROUP / 4;
-
-    /// The codes of the 16 elements from `16 * run` on.
-    fn codes<S: Simd>(s: S, span: &Span<'_, Self>, run: usize) -> S::I;
-
-    /// The scales and the offsets of a quad's four groups.
-    fn scaling<S: Simd>(s: S, span: &Span<'_, Self>, quad: usize) -> [S::F; 2];
-}
-
-/// The same stretch of one row for each lane.
-pub(super) struct Span<'a, F> {
-    lanes: Lanes<'a>,
-    last_block: usize,
-    format: PhantomData<F>,
-}
-
-impl<'a, F: Format> Span<'a, F> {
-    const BYTES: usize = F::DTYPE.block_bytes();
-
-    /// Span `index` of each row. At a row's end it may have fewer `blocks` than usual, and then
-    /// the last one repeats.
-    #[inline(always)]
-    pub(super) fn new<S: Simd>(rows: &Lanes<'a>, index: usize, blocks: usize) -> Self {
-        let mut lanes = *rows;
-        unroll!(lane in [0, 1, 2, 3] below S::LANES => {
-            lanes[lane] = &rows[lane][index * F::BLOCKS * Self::BYTES..][..blocks * Self::BYTES];
-        });
-        Self { lanes, last_block: blocks - 1, format: PhantomData }
-    }
-
-    /// The blocks that span `index` has in a row of `len` elements.
-    #[inline(always)]
-    pub(super) fn blocks_at(index: usize, len: usize) -> usize {
-        if F::BLOCKS == 1 { 1 } else { (len / 32 - index * F::BLOCKS).min(F::BLOCKS) }
-    }
-
-    /// Asks for what lies a little further along each row.
-    #[inline(always)]
-    pub(super) fn prefetch<S: Simd>(&self, s: S) {
-        const AHEAD: usize = 1024;
-        unroll!(lane in [0, 1, 2, 3] below S::LANES => {
-            for line in 0..(F::BLOCKS * Self::BYTES).div_ceil(64) {
-                s.prefetch(self.lanes[lane].as_ptr().wrapping_add(AHEAD + 64 * line));
-            }
-        });
-    }
-
-    /// [`Format::codes`], made unsigned for an instruction set that needs them so.
-    #[inline(always)]
-    pub(super) fn codes<S: Simd>(&self, s: S, run: usize) -> S::I {
-        let codes = F::codes(s, self, run);
-        if F::CODING.is_biased::<S>() { s.xor(codes, s.splat_byte(0x80)) } else { codes }
-    }
-
-    /// Runs `run`, which is even, and `run + 1` of one lane's row, in two lanes. That takes whole
-    /// loads, since types with groups of 16 store such a pair side by side.
-    #[inline(always)]
-    pub(super) fn neighbours<S: Simd>(&self, s: S, lane: usize, run: usize) -> S::I {
-        let row = self.lanes[lane];
-        Self { lanes: [row, &row[16..], &[], &[]], ..*self }.codes(s, run)
-    }
-
-    /// The factors on the products of [`Span::codes`], and on a column's sums.
-    #[inline(always)]
-    pub(super) fn scaling<S: Simd>(&self, s: S, quad: usize) -> [S::F; 2] {
-        let scaling = F::scaling(s, self, quad);
-        if F::CODING.zero::<S>() == 0 { scaling } else { [scaling[0]; 2] }
-    }
-
-    /// The scaling of a type that has a code for 0.
-    #[inline(always)]
-    fn centred<S: Simd>(&self, s: S, scale: S::F) -> [S::F; 2] {
-        [scale, s.mul(scale, s.splat(-f32::from(F::CODING.zero)))]
-    }
-
-    #[inline(always)]
-    fn start(&self, block: usize) -> usize {
-        block.min(self.last_block) * Self::BYTES
-    }
-
-    /// The 16 bytes at `at` in a block.
-    #[inline(always)]
-    fn bytes<S: Simd>(&self, s: S, block: usize, at: usize) -> S::I {
-        s.gather(&self.lanes, self.start(block) + at)
-    }
-
-    /// The 16-bit float at `at` in each of four small blocks.
-    #[inline(always)]
-    fn halves<S: Simd>(&self, s: S, at: usize) -> S::F {
-        let mut halves = [0u64; 4];
-        unroll!(lane in [0, 1, 2, 3] below S::LANES => {
-            unroll!(group in [0, 1, 2, 3] below 4 => {
-                let bytes = &self.lanes[lane][self.start(group) + at..][..2];
-                halves[lane] |= u64::from(u16::from_le_bytes([bytes[0], bytes[1]])) << (16 * group);
-            });
-        });
-        s.load_f16(bytemuck::bytes_of(&halves))
-    }
-
-    /// The 16-bit float at `at` in a large block, in each word of a lane.
-    #[inline(always)]
-    fn half<S: Simd>(&self, s: S, at: usize) -> S::F {
-        // Four are converted, so that a neighbour costs no second conversion.
-        let (first, mut halves) = ((at - at % 4).min(Self::BYTES - 8), [0u64; 4]);
-        unroll!(lane in [0, 1, 2, 3] below S::LANES => {
-            halves[lane] = bytemuck::pod_read_unaligned(&self.lanes[lane][first..][..8]);
-        });
-        let (words, byte) = (s.load_f16(bytemuck::bytes_of(&halves)), 2 * (at - first) as u8);
-        s.with_bits(
-            s.look_up(s.to_bits(words), quads(s, [[byte, byte + 1, byte + 2, byte + 3]; 4])),
-        )
-    }
-
-    /// What `f` gives for each of four small blocks.
-    #[inline(always)]
-    fn each_block<S: Simd>(&self, s: S, f: impl Fn(&[u8]) -> u32) -> S::I {
-        let mut words = [0.0; MAX_WIDTH];
-        unroll!(lane in [0, 1, 2, 3] below S::LANES => {
-            unroll!(group in [0, 1, 2, 3] below 4 => {
-                let block = &self.lanes[lane][self.start(group)..];
-                words[4 * lane + group] = f32::from_bits(f(block));
-            });
-        });
-        s.to_bits(s.load(&words))
-    }
-
-    /// A run of a small block whose 16 bytes at `at` hold the low halves, then the high ones.
-    #[inline(always)]
-    fn nibbles<S: Simd>(&self, s: S, run: usize, at: usize) -> S::I {
-        bits(s, self.bytes(s, run / 2, at), run % 2 * 4, 4, 0)
-    }
-
-    /// As `nibbles`, after four bytes with each code's fifth bit.
-    #[inline(always)]
-    fn five_bits<S: Simd>(&self, s: S, run: usize, at: usize) -> S::I {
-        let mut spread = [2 * (run % 2) as u8; 16];
-        spread[8..].fill(2 * (run % 2) as u8 + 1);
-        let packed = s.look_up(self.bytes(s, run / 2, at), s.repeat(&spread));
-        let own = s.repeat(&[1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128]);
-        let fifth = s.shift_left(s.min_bytes(s.and(packed, own), s.splat_byte(1)), 4);
-        s.xor(self.nibbles(s, run, at + 4), fifth)
-    }
-
-    /// A run of a large block's codes of `width` bits, moved up to bit `to`. They lie at `at`, in
-    /// stretches of `stretch` bytes whose every byte serves elements `stretch` apart.
-    #[inline(always)]
-    fn plane<S: Simd>(&self, s: S, run: usize, [at, stretch, width, to]: [usize; 4]) -> S::I {
-        let (first, per_byte) = (16 * run, 8 / width);
-        let byte = at + first / (stretch * per_byte) * stretch + first % stretch;
-        bits(s, self.bytes(s, 0, byte), first / stretch % per_byte * width, width, to)
-    }
-}
-
-/// The `width` bits from bit `from` of each byte, moved to bit `to`.
+/// What codes of 4 bits stand for in the type's table, plus its zero.
 #[inline(always)]
-fn bits<S: Simd>(s: S, v: S::I, from: usize, width: usize, to: usize) -> S::I {
-    let moved = if from >= to { s.shift_right(v, from - to) } else { s.shift_left(v, to - from) };
-    s.and(moved, s.splat_byte((((1 << width) - 1) << to) as u8))
+fn levels<S: Simd, F: Format>(s: S, codes: S::I) -> S::I {
+    s.look_up(s.repeat(&const { stretched::<16>(F::LEVELS, 1, F::CODING.zero) }), codes)
 }
 
-/// The same four words in every lane.
+/// Eight elements of an IQ1 type as 0, 8 or 16, from the low 8 and the high 3 bits of their code.
 #[inline(always)]
-fn quads<S: Simd, T: bytemuck::Pod>(s: S, words: [T; 4]) -> S::I {
-    s.repeat(bytemuck::cast_slice(&words))
+fn iq1_entry(low: u8, high: u16) -> u64 {
+    static EIGHTHS: [u8; IQ1_S::LEVELS.len()] = stretched(IQ1_S::LEVELS, 8, 8);
+    read(&EIGHTHS, 8 * (usize::from(low) | usize::from(high & 7) << 8))
 }
 
-/// Four bytes of each lane, as integers.
-#[inline(always)]
-fn pick<S: Simd>(s: S, v: S::I, [a, b, c, d]: [u8; 4]) -> S::I {
-    s.look_up(
-        v,
-        quads(s, [[a, 128, 128, 128], [b, 128, 128, 128], [c, 128, 128, 128], [d, 128, 128, 128]]),
-    )
-}
-
-/// The four bytes from `first` of each lane, as integers.
-#[inline(always)]
-fn four<S: Simd>(s: S, v: S::I, first: usize) -> S::I {
-    let first = first as u8;
-    pick(s, v, [first, first + 1, first + 2, first + 3])
-}
-
-/// The scaling of a block with `d` and `dmin` at `at`, from its integer scales and minima.
-#[inline(always)]
-fn with_minima<S: Simd, F: Format>(
-    s: S,
-    span: &Span<'_, F>,
-    at: usize,
-    ints: [S::I; 2],
-) -> [S::F; 2] {
-    let (d, dmin) = (span.half(s, at), s.mul(span.half(s, at + 2), s.splat(-1.0)));
-    [s.mul(d, s.to_float(ints[0])), s.mul(dmin, s.to_float(ints[1]))]
-}
-
-/// The scaling of Q4_K and Q5_K.
-#[inline(always)]
-fn six_bit_scaling<S: Simd, F: Format>(s: S, span: &Span<'_, F>, quad: usize) -> [S::F; 2] {
-    let head = span.bytes(s, 0, 0);
-    let (mut ints, rest) = ([four(s, head, 4), four(s, head, 8)], four(s, head, 12));
-    unroll!(which in [0, 1] below 2 => {
-        ints[which] = match quad {
-            0 => bits(s, ints[which], 0, 6, 0),
-            _ => s.xor(bits(s, rest, 4 * which, 4, 0), bits(s, ints[which], 6, 2, 4)),
-        };
-    });
-    with_minima(s, span, 0, ints)
-}
-
-const IQ4_LEVELS: [i8; 16] =
-    [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
-/// Twice each 4-bit float, plus 12.
-const FP4_LEVELS: [u8; 16] = [12, 13, 14, 15, 16, 18, 20, 24, 12, 11, 10, 9, 8, 6, 4, 0];
-
-#[inline(always)]
-fn iq4_levels<S: Simd>(s: S, codes: S::I) -> S::I {
-    s.look_up(s.repeat(bytemuck::bytes_of(&IQ4_LEVELS)), codes)
+/// `level * factor + zero` for each level.
+const fn stretched<const N: usize>(levels: &[i8], factor: i8, zero: u8) -> [u8; N] {
+    let (mut codes, mut index) = ([0; N], 0);
+    while index < N {
+        codes[index] = zero.wrapping_add_signed(levels[index] * factor);
+        index += 1;
+    }
+    codes
 }
 
 /// Work that is generic over the type.
-pub(super) trait Visitor {
-    fn visit<S: Simd, F: Format>(self, s: S);
+pub(super) trait Visitor<S: Simd> {
+    fn visit<F: Format>(self, s: S);
 }
 
 macro_rules! formats {
     (|$s:ident, $span:ident, $run:ident, $quad:ident|
-     $($name:ident, groups of $group:literal, codes to $top:tt $(around $zero:literal)? =>
+     $($name:ident, groups of $group:literal, codes to $top:tt $(around $zero:literal)?
+       $(, in $pairs:ident)? =>
        $codes:expr, $scaling:expr;)*) => {
         $(
             #[allow(non_camel_case_types, clippy::upper_case_acronyms, reason = "ggml's names")]
@@ -289,6 +47,7 @@ macro_rules! formats {
             impl Format for $name {
                 const DTYPE: DType = DType::$name;
                 const CODING: Coding = Coding { group: $group, top: $top, zero: 0 $(+ $zero)? };
+                const IN_PAIRS: bool = matches!(stringify!($($pairs)?).as_bytes(), b"pairs");
 
                 #[inline(always)]
                 fn codes<S: Simd>($s: S, $span: &Span<'_, Self>, $run: usize) -> S::I {
@@ -313,10 +72,10 @@ macro_rules! formats {
 
         /// Runs `visitor` for a type that has a [`coding`], in a function of its own.
         #[inline(always)]
-        pub(super) fn dispatch<S: Simd>(s: S, dtype: DType, visitor: impl Visitor) {
+        pub(super) fn dispatch<S: Simd>(s: S, dtype: DType, visitor: impl Visitor<S>) {
             #[inline(never)]
-            fn apart<S: Simd, F: Format>(s: S, visitor: impl Visitor) {
-                s.enter(#[inline(always)] || visitor.visit::<S, F>(s));
+            fn apart<S: Simd, F: Format>(s: S, visitor: impl Visitor<S>) {
+                s.enter(#[inline(always)] || visitor.visit::<F>(s));
             }
             match dtype {
                 $(DType::$name => apart::<S, $name>(s, visitor),)*
@@ -330,46 +89,46 @@ formats! {
     |s, span, run, quad|
 
     Q4_0, groups of 32, codes to 15 around 8 =>
-        span.nibbles(s, run, 2), span.centred(s, span.halves(s, 0));
+        span.nibbles(s, run, 2), [span.half(s, 0); 2];
 
     Q4_1, groups of 32, codes to 15 =>
-        span.nibbles(s, run, 4), [span.halves(s, 0), span.halves(s, 2)];
+        span.nibbles(s, run, 4), [span.half(s, 0), span.half(s, 2)];
 
     Q5_0, groups of 32, codes to 31 around 16 =>
-        span.five_bits(s, run, 2), span.centred(s, span.halves(s, 0));
+        span.five_bits(s, run, 2), [span.half(s, 0); 2];
 
     Q5_1, groups of 32, codes to 31 =>
-        span.five_bits(s, run, 4), [span.halves(s, 0), span.halves(s, 2)];
+        span.five_bits(s, run, 4), [span.half(s, 0), span.half(s, 2)];
 
     Q8_0, groups of 32, codes to SIGNED =>
-        span.bytes(s, run / 2, 2 + run % 2 * 16), [span.halves(s, 0), s.splat(0.0)];
+        span.bytes(s, run / 2, 2 + run % 2 * 16), [span.half(s, 0); 2];
 
     IQ4_NL, groups of 32, codes to SIGNED =>
-        iq4_levels(s, span.nibbles(s, run, 2)), [span.halves(s, 0), s.splat(0.0)];
+        levels::<S, Self>(s, span.nibbles(s, run, 2)), [span.half(s, 0); 2];
 
     MXFP4, groups of 32, codes to 31 around 12 =>
-        s.look_up(s.repeat(&FP4_LEVELS), span.nibbles(s, run, 1)), {
+        levels::<S, Self>(s, span.nibbles(s, run, 1)), {
         // 2 to the power of the byte less 128. The two subnormal powers count as 0: blocks of zeros
         // have them, and must give exactly 0 although each code is 12 too high.
-        let powers = span.each_block(s, #[inline(always)] |block| {
+        let powers = span.each_group(s, #[inline(always)] |block, _| {
             u32::from(block[0].saturating_sub(1)) << 23
         });
-        span.centred(s, s.with_bits(powers))
+        [s.with_bits(powers); 2]
     };
 
-    Q2_K, groups of 16, codes to 7 => span.plane(s, run, [16, 32, 2, 0]), {
+    Q2_K, groups of 16, codes to 7, in pairs => span.plane(s, run, [16, 32, 2, 0]), {
         let both = four(s, span.bytes(s, 0, 0), 4 * quad);
         with_minima(s, span, 80, [bits(s, both, 0, 4, 0), s.shift_right(both, 4)])
     };
 
-    Q3_K, groups of 16, codes to 7 around 4 =>
+    Q3_K, groups of 16, codes to 7 around 4, in pairs =>
         s.xor(span.plane(s, run, [32, 32, 2, 0]), span.plane(s, run, [0, 32, 1, 2])), {
         // The scales start at byte 96, but a load from there would pass the block's end.
         let tail = span.bytes(s, 0, 94);
         let low = bits(s, four(s, tail, 2 + quad % 2 * 4), quad / 2 * 4, 4, 0);
         let high = bits(s, four(s, tail, 10), 2 * quad, 2, 4);
         let factors = s.add(s.to_float(s.xor(low, high)), s.splat(-32.0));
-        span.centred(s, s.mul(span.half(s, 108), factors))
+        [s.mul(span.half(s, 108), factors); 2]
     };
 
     Q4_K, groups of 32, codes to 15 =>
@@ -379,16 +138,16 @@ formats! {
         s.xor(span.plane(s, run, [48, 32, 4, 0]), span.plane(s, run, [16, 32, 1, 4])),
         six_bit_scaling(s, span, quad);
 
-    Q6_K, groups of 16, codes to 63 around 32 =>
+    Q6_K, groups of 16, codes to 63 around 32, in pairs =>
         s.xor(span.plane(s, run, [0, 64, 4, 0]), span.plane(s, run, [128, 32, 2, 4])), {
         // At the top of a word, a signed byte is itself times 2 to the 24th.
         let tops = quads(s, [0, 1, 2, 3].map(|group| [128, 128, 128, 4 * quad as u8 + group]));
         let unit = s.mul(span.half(s, 208), s.splat(1.0 / 16_777_216.0));
-        span.centred(s, s.mul(unit, s.to_float(s.look_up(span.bytes(s, 0, 192), tops))))
+        [s.mul(unit, s.to_float(s.look_up(span.bytes(s, 0, 192), tops))); 2]
     };
 
     IQ4_XS, groups of 32, codes to SIGNED =>
-        iq4_levels(s, bits(s, span.bytes(s, 0, 8 + run / 2 * 16), run % 2 * 4, 4, 0)), {
+        levels::<S, Self>(s, bits(s, span.bytes(s, 0, 8 + run / 2 * 16), run % 2 * 4, 4, 0)), {
         // Each group's bits are masked where they lie, and moved into place by a multiplication.
         let (head, low, high) = (span.bytes(s, 0, 0), 4 + 2 * quad as u8, 2 + quad as u8);
         let low = s.and(pick(s, head, [low, low, low + 1, low + 1]), quads(s, [15, 240, 15, 240]));
@@ -397,6 +156,120 @@ formats! {
         let high_places = s.with_bits(quads(s, [16.0f32, 4.0, 1.0, 0.25]));
         let factors = s.mul_add(s.to_float(low), low_places, s.splat(-32.0));
         let factors = s.mul_add(s.to_float(high), high_places, factors);
-        [s.mul(span.half(s, 0), factors), s.splat(0.0)]
+        [s.mul(span.half(s, 0), factors); 2]
     };
+
+    NVFP4, groups of 16, codes to 31 around 12 => {
+        // A group's 8 bytes serve its first half with their low bits, and then its second.
+        let [low, high] = [0x0302_0100, 0x0706_0504].map(|at| at + run as u32 % 2 * 0x0808_0808);
+        let twice = s.look_up(span.bytes(s, 0, 4 + run / 2 * 16), quads(s, [low, high, low, high]));
+        let first = s.and(twice, quads(s, [[15u8; 4], [15; 4], [0; 4], [0; 4]]));
+        let second = s.and(s.shift_right(twice, 4), quads(s, [[0u8; 4], [0; 4], [15; 4], [15; 4]]));
+        levels::<S, Self>(s, s.xor(first, second))
+    }, {
+        // Half of an 8-bit float, as an integer times a power of 2: subnormal floats would be slow.
+        let codes = four(s, span.bytes(s, 0, 0), 0);
+        let exponents = bits(s, codes, 3, 4, 0);
+        let is_normal = s.min_bytes(exponents, s.splat_word(1));
+        let whole = s.to_float(s.xor(bits(s, codes, 0, 3, 0), s.shift_left(is_normal, 3)));
+        let biased = s.add_ints(exponents, s.xor(is_normal, s.splat_word(117)));
+        // The code of NaN counts as 0.
+        let is_number = s.to_float(s.min_bytes(s.xor(codes, s.splat_word(0x7f)), s.splat_word(1)));
+        [s.mul(s.mul(whole, is_number), s.with_bits(s.shift_left(biased, 23))); 2]
+    };
+
+    Q1_0, groups of 32, codes to 15 => span.flags(s, run, 2), {
+        let scale = span.half(s, 0);
+        [s.add(scale, scale), s.mul(scale, s.splat(-1.0))]
+    };
+
+    Q2_0, groups of 32, codes to 15 around 1 => {
+        // Each byte goes to four, which keep their own bits: as a code, or as four times that.
+        let own = quads(s, [0, 1, 2, 3].map(|byte| [4 * (run % 4) as u8 + byte; 4]));
+        let kept = s.and(s.look_up(span.bytes(s, run / 4, 2), own), s.splat_word(0xc030_0c03));
+        let low = s.and(s.xor(kept, s.shift_right(kept, 4)), s.splat_byte(15));
+        s.look_up(quads(s, [0x0302_0100u32, 1, 2, 3]), low)
+    }, [span.half(s, 0); 2];
+
+    TQ1_0, groups of 32, codes to 15 around 1 => {
+        // A byte is a fraction. Times a power of 3, it has a later digit in front.
+        let power = |digit: usize| [1, 3, 9, 27, 81][digit] * 0x1_0001;
+        let (bytes, powers) = match run {
+            0..10 => (span.bytes(s, 0, run % 2 * 16), s.splat_word(power(run / 2))),
+            10..15 => (span.bytes(s, 0, 32), s.splat_word(power(run - 10))),
+            _ => (
+                s.look_up(span.bytes(s, 0, 36), s.splat_word(0x0f0e_0d0c)),
+                quads(s, [power(0), power(1), power(2), power(3)]),
+            ),
+        };
+        let mut digits = [bytes, s.shift_right(bytes, 8)];
+        unroll!(odd in [0, 1] below 2 => {
+            let fractions = s.and(s.mul_halves(digits[odd], powers), s.splat_word(0x00ff_00ff));
+            let thrice = s.mul_halves(fractions, s.splat_word(0x3_0003));
+            digits[odd] = s.and(thrice, s.splat_word(0x0300_0300));
+        });
+        s.xor(s.shift_right(digits[0], 8), digits[1])
+    }, [span.half(s, 52); 2];
+
+    TQ2_0, groups of 32, codes to 15 around 1 =>
+        span.plane(s, run, [0, 32, 2, 0]), [span.half(s, 64); 2];
+
+    IQ1_S, groups of 32, codes to 31 => span.pieces(s, run, #[inline(always)] |block, i| {
+        iq1_entry(block[2 + i], read::<u16>(block, 34 + i / 4 * 2) >> (i % 4 * 3))
+    }), {
+        let tops = span.each_group(s, #[inline(always)] |block, group| {
+            block[35 + 8 * quad + 2 * group].into()
+        });
+        let [scales, _] = span.scaled(s, odd(s, bits(s, tops, 4, 3, 0)), 0.125);
+        let moves = s.mul_add(s.to_float(s.shift_right(tops, 7)), s.splat(-2.0), s.splat(-7.0));
+        [scales, s.mul(scales, moves)]
+    };
+
+    IQ1_M, groups of 16, codes to 31 around 9 => span.pieces(s, run, #[inline(always)] |block, i| {
+        let rest = block[32 + i / 2] >> (i % 2 * 4);
+        iq1_entry(block[i], rest.into()) + u64::from(!rest >> 3 & 1) * 0x0202_0202_0202_0202
+    }), {
+        let scale = span.halves(s, #[inline(always)] |block| {
+            let tops = read::<u64>(block, 48) >> 12 & 0x000f_000f_000f_000f;
+            (tops | tops >> 12 | tops >> 24 | tops >> 36) as u16
+        });
+        [s.mul(s.mul(scale, s.splat(0.125)), span.odd_factors(s, 48 + 2 * quad, 3)); 2]
+    };
+
+    IQ2_XXS, groups of 32, codes to SIGNED => {
+        let magnitudes = span.entries::<S, u64>(s, run, #[inline(always)] |block, i| {
+            block[2 + i / 4 * 8 + i % 4].into()
+        });
+        span.with_even_signs(s, run, magnitudes, #[inline(always)] |block, i| {
+            read::<u32>(block, 6 + i / 4 * 8) >> (i % 4 * 7)
+        })
+    }, {
+        let tops = span.each_group(s, #[inline(always)] |block, group| {
+            read(block, 6 + 32 * quad + 8 * group)
+        });
+        span.scaled(s, odd(s, s.shift_right(tops, 28)), 0.125)
+    };
+
+    IQ2_XS, groups of 16, codes to SIGNED => {
+        let magnitudes = span.entries::<S, u64>(s, run, #[inline(always)] |block, i| {
+            u32::from(read::<u16>(block, 2 + 2 * i)) & 511
+        });
+        span.with_even_signs(s, run, magnitudes, #[inline(always)] |block, i| {
+            u32::from(block[3 + 2 * i]) >> 1
+        })
+    }, span.scaled(s, span.odd_factors(s, 66 + 2 * quad, 4), 0.125);
+
+    IQ2_S, groups of 16, codes to SIGNED => {
+        let magnitudes = span.entries::<S, u64>(s, run, #[inline(always)] |block, i| {
+            u32::from(block[2 + i]) | u32::from(block[66 + i / 4]) << (8 - i % 4 * 2) & 0x300
+        });
+        span.with_signs(s, run, magnitudes, 34)
+    }, span.scaled(s, span.odd_factors(s, 74 + 2 * quad, 4), 0.125);
+
+    IQ3_S, groups of 32, codes to SIGNED => {
+        let magnitudes = span.entries::<S, u32>(s, run, #[inline(always)] |block, i| {
+            u32::from(block[2 + i]) | u32::from(block[66 + i / 8]) << (8 - i % 8) & 0x100
+        });
+        span.with_signs(s, run, magnitudes, 74)
+    }, span.scaled(s, span.odd_factors(s, 106 + 2 * quad, 4), 1.0);
 }

@@ -11,21 +11,27 @@ macro_rules! unroll {
     )*};
 }
 
+mod codebook;
+mod fields;
 mod floats;
 mod formats;
 mod math;
 mod quantized;
 mod quantized_tiles;
 mod rows;
+mod span;
+mod unpack;
 
 use std::ops::Range;
 
 use ggbay_core::DType;
 use ggbay_core::op::Binary;
 
-pub(crate) use formats::{Coding, coding};
+pub(crate) use floats::is_float;
+pub(crate) use formats::coding;
 pub(crate) use math::Activation;
 pub(crate) use rows::{Recurrence, RunningSoftMax};
+pub(crate) use span::Coding;
 
 use crate::simd::{Lanes, Simd};
 
@@ -131,7 +137,7 @@ kernels! {
     /// The dot product of each quantized row with a quantized column.
     quantized::quantized_dots(matrix: Matrix<'_>, x: &[f32], out: &mut [f32]);
     /// Unpacks and transposes up to a panel's rows, in [`Coding::panel_words`] for each.
-    quantized_tiles::pack_quantized(matrix: Matrix<'_>, panel: &mut [f32]);
+    quantized_tiles::pack_quantized(coding: Coding, matrix: Matrix<'_>, panel: &mut [f32]);
     /// Adds the product of a panel, `depth` elements deep, and quantized columns to `sums`.
     quantized_tiles::quantized_tiles(
         coding: Coding, panel: &[f32], depth: usize, x: Columns<'_>, sums: Sums<'_>

@@ -3,8 +3,9 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::Matrix;
-use super::formats::{self, Coding, Format, SIGNED, Span, Visitor};
+use super::formats::{self, Visitor};
 use super::math::ROUNDER;
+use super::span::{Coding, Format, SIGNED, Span};
 use crate::simd::Simd;
 
 /// Keeps the inverse of a scale finite.
@@ -81,9 +82,9 @@ struct Dots<'a> {
     out: &'a mut [f32],
 }
 
-impl Visitor for Dots<'_> {
+impl<S: Simd> Visitor<S> for Dots<'_> {
     #[inline(always)]
-    fn visit<S: Simd, F: Format>(self, s: S) {
+    fn visit<F: Format>(self, s: S) {
         let Self { matrix, x, out } = self;
         let (whole, span_words) = (matrix.len / F::SPAN, F::QUADS * F::CODING.quad_words());
         // Lanes take rows far apart, so that each reads one long stream.
@@ -111,24 +112,40 @@ impl Visitor for Dots<'_> {
 /// Adds a span's products to two sums, which alternate so that neither holds up the next quad.
 #[inline(always)]
 fn add_span<S: Simd, F: Format>(s: S, span: &Span<'_, F>, x: &[f32], sums: &mut [S::F; 2]) {
-    unroll!(quad in [0, 1, 2, 3] below F::QUADS => {
-        let x: &[u8] = cast_slice(&x[quad * F::CODING.quad_words()..]);
-        let totals = match (S::LANES, F::GROUP) {
-            (2, 16) => totals_along_rows(s, span, quad, x),
-            _ => totals_across_rows(s, span, quad, x),
-        };
-        let [scales, offsets] = span.scaling(s, quad);
-        let x_scales = s.with_bits(s.repeat(&x[4 * F::GROUP..]));
-        let x_sums = s.with_bits(s.repeat(&x[4 * F::GROUP + 16..]));
-        let sum = if is_signed::<S>(F::CODING.top) {
-            s.mul_add(totals, s.mul(scales, x_scales), sums[0])
-        } else if F::CODING.zero::<S>() > 0 {
-            s.mul_add(scales, s.mul_add(totals, x_scales, x_sums), sums[0])
-        } else {
-            s.mul_add(totals, s.mul(scales, x_scales), s.mul_add(offsets, x_sums, sums[0]))
-        };
-        *sums = [sums[1], sum];
-    });
+    if F::HAS_CODEBOOK {
+        // No shift depends on the quad here, so a loop is as fast, and far less to compile.
+        for quad in 0..F::QUADS {
+            add_quad(s, span, quad, x, sums);
+        }
+    } else {
+        unroll!(quad in [0, 1, 2, 3] below F::QUADS => { add_quad(s, span, quad, x, sums) });
+    }
+}
+
+#[inline(always)]
+fn add_quad<S: Simd, F: Format>(
+    s: S,
+    span: &Span<'_, F>,
+    quad: usize,
+    x: &[f32],
+    sums: &mut [S::F; 2],
+) {
+    let x: &[u8] = cast_slice(&x[quad * F::CODING.quad_words()..]);
+    let totals = match const { S::LANES == 2 && F::IN_PAIRS } {
+        true => totals_along_rows(s, span, quad, x),
+        false => totals_across_rows(s, span, quad, x),
+    };
+    let [scales, offsets] = F::scaling(s, span, quad);
+    let x_scales = s.with_bits(s.repeat(&x[4 * F::GROUP..]));
+    let x_sums = s.with_bits(s.repeat(&x[4 * F::GROUP + 16..]));
+    let sum = if is_signed::<S>(F::CODING.top) {
+        s.mul_add(totals, s.mul(scales, x_scales), sums[0])
+    } else if F::CODING.zero::<S>() > 0 {
+        s.mul_add(scales, s.mul_add(totals, x_scales, x_sums), sums[0])
+    } else {
+        s.mul_add(totals, s.mul(scales, x_scales), s.mul_add(offsets, x_sums, sums[0]))
+    };
+    *sums = [sums[1], sum];
 }
 
 /// The products of each group of a quad with the column's bytes.
@@ -160,45 +177,4 @@ fn totals_along_rows<S: Simd, F: Format>(s: S, span: &Span<'_, F>, quad: usize, 
     });
     let w = s.words(s.to_float(s.partial_totals(pairs, F::CODING.top)));
     s.load(&[w[0], w[4], w[1], w[5], w[2], w[6], w[3], w[7]])
-}
-
-pub(super) struct Dequantize<'a> {
-    pub(super) matrix: Matrix<'a>,
-    pub(super) out: &'a mut [f32],
-    pub(super) stride: usize,
-}
-
-impl Visitor for Dequantize<'_> {
-    #[inline(always)]
-    fn visit<S: Simd, F: Format>(self, s: S) {
-        let Self { matrix, out, stride } = self;
-        let runs = F::GROUP / 4;
-        for first in (0..matrix.rows).step_by(S::LANES) {
-            let rows = matrix.lanes::<S>(first, 1);
-            let row_bytes = matrix.len / F::DTYPE.block_len() * F::DTYPE.block_bytes();
-            for row in first..first + S::LANES {
-                matrix.prefetch_next(s, row, row_bytes);
-            }
-            for quad in 0..matrix.len.div_ceil(4 * F::GROUP) {
-                let (index, within) = (quad / F::QUADS, quad % F::QUADS);
-                let span =
-                    Span::<F>::new::<S>(&rows, index, Span::<F>::blocks_at(index, matrix.len));
-                let [scales, offsets] = F::scaling(s, &span, within);
-                let (scales, offsets) = (s.words(scales), s.words(offsets));
-                for run in 0..runs.min(matrix.len / 16 - quad * runs) {
-                    let codes = s.words(s.with_bits(F::codes(s, &span, within * runs + run)));
-                    let codes = cast_slice::<f32, i8>(&codes).as_chunks::<16>().0;
-                    for (lane, codes) in
-                        codes[..S::LANES.min(matrix.rows - first)].iter().enumerate()
-                    {
-                        let group = 4 * lane + 16 * run / F::GROUP;
-                        let out = &mut out[(first + lane) * stride + 16 * (quad * runs + run)..];
-                        for (out, &code) in out[..16].iter_mut().zip(codes) {
-                            *out = f32::from(code) * scales[group] + offsets[group];
-                        }
-                    }
-                }
-            }
-        }
-    }
 }

@@ -4,53 +4,38 @@
 //! group, its codes four to a word, then its scale, then its offset. Every column then passes over
 //! the panel, and no sum ever crosses a vector.
 
-use super::formats::{self, Coding, Format, SIGNED, Span, Visitor};
 use super::quantized::{accumulate, is_signed, settle};
+use super::span::{Coding, SIGNED};
+use super::unpack::Parts;
 use super::{Columns, Matrix, Sums};
 use crate::simd::Simd;
 
 #[inline(always)]
-pub(super) fn pack_quantized<S: Simd>(s: S, matrix: Matrix<'_>, panel: &mut [f32]) {
-    formats::dispatch(s, matrix.dtype, Pack { matrix, panel });
+pub(super) fn pack_quantized<S: Simd>(s: S, coding: Coding, matrix: Matrix<'_>, panel: &mut [f32]) {
+    match coding.group {
+        16 => pack::<S, 16>(s, matrix, panel),
+        _ => pack::<S, 32>(s, matrix, panel),
+    }
 }
 
-struct Pack<'a> {
-    matrix: Matrix<'a>,
-    panel: &'a mut [f32],
-}
-
-impl Visitor for Pack<'_> {
-    #[inline(always)]
-    fn visit<S: Simd, F: Format>(self, s: S) {
-        let Self { matrix, panel } = self;
-        let (height, runs, lines) = (2 * S::WIDTH, F::GROUP / 16, F::GROUP / 4 + 2);
-        let quads = matrix.len.div_ceil(4 * F::GROUP);
-        for half in 0..2 {
-            let mut rows = [matrix.lanes::<S>(0, 0); 4];
-            unroll!(row in [0, 1, 2, 3] below 4 => {
-                rows[row] = matrix.lanes::<S>(half * S::WIDTH + row, 4);
-            });
-            for (quad, out) in panel.chunks_exact_mut(4 * lines * height).take(quads).enumerate() {
-                let (index, within) = (quad / F::QUADS, quad % F::QUADS);
-                let blocks = Span::<F>::blocks_at(index, matrix.len);
-                // Each row's codes by run, then its scales and its offsets.
-                let mut parts = [[s.splat_word(0); 4]; 10];
-                for (row, lanes) in rows.iter().enumerate() {
-                    let span = Span::<F>::new::<S>(lanes, index, blocks);
-                    span.prefetch(s);
-                    unroll!(run in [0, 1, 2, 3, 4, 5, 6, 7] below 4 * runs => {
-                        parts[run][row] = span.codes(s, 4 * runs * within + run);
-                    });
-                    let [scales, offsets] = span.scaling(s, within);
-                    (parts[8][row], parts[9][row]) = (s.to_bits(scales), s.to_bits(offsets));
-                }
-                let out = &mut out[half * S::WIDTH..];
-                for (run, &part) in parts[..4 * runs].iter().enumerate() {
-                    let line = run / runs * lines + run % runs * 4;
-                    store_transposed(s, part, &mut out[line * height..], height);
-                }
-                store_transposed(s, parts[8], &mut out[(lines - 2) * height..], lines * height);
-                store_transposed(s, parts[9], &mut out[(lines - 1) * height..], lines * height);
+#[inline(always)]
+fn pack<S: Simd, const GROUP: usize>(s: S, matrix: Matrix<'_>, panel: &mut [f32]) {
+    let (height, runs, lines) = (2 * S::WIDTH, GROUP / 16, GROUP / 4 + 2);
+    let (quads, mut parts) = (matrix.len.div_ceil(4 * GROUP), Parts::new(s));
+    for half in 0..2 {
+        let mut rows = [matrix.lanes::<S>(0, 0); 4];
+        unroll!(row in [0, 1, 2, 3] below 4 => {
+            rows[row] = matrix.lanes::<S>(half * S::WIDTH + row, 4);
+        });
+        for (quad, out) in panel.chunks_exact_mut(4 * lines * height).take(quads).enumerate() {
+            parts.unpack(s, &matrix, &rows, quad);
+            let out = &mut out[half * S::WIDTH..];
+            for (run, &codes) in parts.codes[..4 * runs].iter().enumerate() {
+                let line = run / runs * lines + run % runs * 4;
+                store_transposed(s, codes, &mut out[line * height..], height);
+            }
+            for (line, factors) in (lines - 2..).zip(parts.scaling) {
+                store_transposed(s, factors, &mut out[line * height..], lines * height);
             }
         }
     }
@@ -76,6 +61,7 @@ pub(super) fn quantized_tiles<S: Simd>(
 ) {
     match (coding.group, coding.top) {
         (16, ..=7) => tiles::<S, 16, 7>(s, panel, depth, x, sums),
+        (16, SIGNED) => tiles::<S, 16, SIGNED>(s, panel, depth, x, sums),
         (16, _) => tiles::<S, 16, 63>(s, panel, depth, x, sums),
         (_, ..=15) => tiles::<S, 32, 15>(s, panel, depth, x, sums),
         (_, SIGNED) => tiles::<S, 32, SIGNED>(s, panel, depth, x, sums),

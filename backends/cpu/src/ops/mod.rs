@@ -12,7 +12,7 @@ use std::sync::Arc;
 use ggbay_core::op::Binary;
 use ggbay_core::{Layout, Op, Result, Signature};
 
-use crate::kernels::{Kernels, coding};
+use crate::kernels::{Kernels, coding, is_float};
 use crate::pool::Pool;
 use crate::scratch::Scratch;
 use crate::view::{View, is_plain};
@@ -57,7 +57,8 @@ type Run = fn(&mut Context, Operands<'_>) -> Result<()>;
 
 /// Whether the kernels convert this tensor's rows to `f32`.
 fn is_readable(layout: &Layout) -> bool {
-    layout.dtype().is_float() || (coding(layout.dtype()).is_some() && layout.has_dense_rows())
+    let dtype = layout.dtype();
+    dtype.is_float() || (layout.has_dense_rows() && (is_float(dtype) || coding(dtype).is_some()))
 }
 
 /// The tuned way to run an op, if there is one for these types and strides.
@@ -75,7 +76,7 @@ pub(crate) fn choose(signature: &Signature) -> Option<Run> {
         Op::MulMat { .. } | Op::MulMatId => {
             (product::run, is_plain(dst) && dense(&[0]) && all(is_readable, &[1]))
         }
-        Op::FlashAttention(_) => {
+        Op::FlashAttention(_) | Op::IndexedAttention(_) => {
             let batches = |index| signature.src(index).map(|src| src.shape()[2..].to_owned());
             (attention::run, is_plain(dst) && dense(&[1, 2, 3]) && batches(1) == batches(2))
         }

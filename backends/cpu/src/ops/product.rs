@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use ggbay_core::{Layout, Result};
+use ggbay_core::op::Rounding;
+use ggbay_core::{DType, Layout, Result};
 
 use super::{Context, GRAIN, Operands};
 use crate::kernels::{Coding, Columns, Kernels, Matrix, Sums, coding};
@@ -19,6 +20,8 @@ const TASK_ROWS: usize = 64;
 const TASK_COLUMNS: usize = 288;
 /// The most bytes of rows in a task of dot products.
 const TASK_BYTES: usize = 256 * 1024;
+/// The rows that are made `f32` at a time for dot products, which take four together.
+const WIDENED_ROWS: usize = 4;
 
 /// One matrix, and where its columns and their results start, in words.
 struct Batch<'a> {
@@ -43,20 +46,28 @@ struct RightSide<'a> {
 
 pub(super) fn run(context: &mut Context, operands: Operands<'_>) -> Result<()> {
     let (a, b, dst) = (operands.src(0), operands.src(1), operands.signature.dst());
-    let ids = operands.srcs[2].map(|ids| ids.ids(a.shape()[2])).transpose()?;
-    let (kernels, coding) = (&*context.kernels, coding(a.layout.dtype()));
+    let ids = operands.srcs[2].map(|ids| ids.some_ids(a.shape()[2], |id| id == -1)).transpose()?;
+    for (row, _) in ids.iter().flatten().enumerate().filter(|(_, id)| id.is_none()) {
+        operands.dst[offset(dst, position(dst, row))..][..dst.row_bytes()].fill(0);
+    }
+    // Sums are F32 or exact, which meets any limit on them.
+    let may_round = operands.signature.precision().allows_columns(Rounding::Q8);
+    let (kernels, coding) = (&*context.kernels, coding(a.layout.dtype()).filter(|_| may_round));
     let right = prepare(kernels, &mut context.pool, &mut context.shared, coding, b)?;
     let batches = batches(a, b, dst, ids.as_deref(), &right);
     let tasks = tasks(&batches, &context.pool, kernels.panel_rows());
     let product = Product { kernels, coding, x: right.words, results: Results::new(operands.dst) };
     context.pool.run(tasks.len(), |index, scratch| match &tasks[index] {
         task if task.batch.is_wide() => product.tiles(task, scratch),
+        task if coding.is_none() && a.layout.dtype().is_quantized() => {
+            product.widened_dots(task, scratch);
+        }
         task => product.dots(task, scratch),
     });
     Ok(())
 }
 
-/// Quantizes the columns for quantized rows, and otherwise makes them `f32` if they are not.
+/// Quantizes the columns for a coding, and otherwise makes them `f32` if they are not.
 fn prepare<'a>(
     kernels: &dyn Kernels,
     pool: &mut Pool,
@@ -89,7 +100,7 @@ fn batches<'a>(
     a: View<'a>,
     b: View<'_>,
     dst: &Layout,
-    ids: Option<&[usize]>,
+    ids: Option<&[Option<usize>]>,
     right: &RightSide<'_>,
 ) -> Vec<Batch<'a>> {
     let ([.., p, q], [.., out_p, out_q]) = (a.shape(), dst.shape());
@@ -97,7 +108,8 @@ fn batches<'a>(
     let mut batches: Vec<_> = (0..p * q).map(empty).collect();
     for row in 0..dst.rows() {
         let at @ [_, i2, i3]: At = position(dst, row);
-        let index = ids.map_or_else(|| i3 / (out_q / q) * p + i2 / (out_p / p), |ids| ids[row]);
+        let shared = || Some(i3 / (out_q / q) * p + i2 / (out_p / p));
+        let Some(index) = ids.map_or_else(shared, |ids| ids[row]) else { continue };
         let input = b.wrap(at).into_iter().zip(right.strides).map(|(i, stride)| i * stride);
         batches[index].inputs.push(input.sum());
         batches[index].outputs.push(offset(dst, at) / 4);
@@ -141,6 +153,7 @@ fn tasks<'a>(batches: &'a [Batch<'a>], pool: &Pool, panel_rows: usize) -> Vec<Ta
 
 struct Product<'a> {
     kernels: &'a dyn Kernels,
+    /// How rows unpack, if the columns were rounded to 8 bits for them.
     coding: Option<Coding>,
     x: &'a [f32],
     results: Results<'a>,
@@ -157,6 +170,22 @@ impl Product<'_> {
                 None => self.kernels.float_dots(matrix, x, sums),
             }
             self.results.write(batch.outputs[column] + rows.start, sums);
+        }
+    }
+
+    /// Quantized rows against columns of `f32`.
+    fn widened_dots(&self, Task { batch, rows, columns }: &Task<'_>, scratch: &mut Scratch) {
+        let len = batch.matrix.len;
+        let [floats, sums] = scratch.split([WIDENED_ROWS * len, WIDENED_ROWS]);
+        for part in pieces(rows.len(), WIDENED_ROWS) {
+            let (first, count) = (rows.start + part.start, part.len());
+            self.kernels.widen(batch.matrix.part(first..first + count, 0..len), floats, len);
+            let bytes = bytemuck::cast_slice(floats);
+            let matrix = Matrix { dtype: DType::F32, bytes, stride: 4 * len, rows: count, len };
+            for column in columns.clone() {
+                self.kernels.float_dots(matrix, &self.x[batch.inputs[column]..], sums);
+                self.results.write(batch.outputs[column] + first, &sums[..count]);
+            }
         }
     }
 
@@ -178,10 +207,11 @@ impl Product<'_> {
                 let matrix = batch.matrix.part(own, elements.clone());
                 let sums = Sums { words: &mut sums[part.start..], stride };
                 if let Some(coding) = self.coding {
-                    kernels.pack_quantized(matrix, panel);
+                    kernels.pack_quantized(coding, matrix, panel);
                     kernels.quantized_tiles(coding, panel, matrix.len, x, sums);
                 } else {
-                    pack_as_floats(kernels, matrix, spare, panel);
+                    let widen = |out: &mut _, stride| kernels.widen(matrix, out, stride);
+                    pack_as_floats(kernels, [matrix.len, matrix.rows], widen, spare, panel);
                     kernels.float_tiles(panel, height, matrix.len, x, sums);
                 }
             }
@@ -192,17 +222,18 @@ impl Product<'_> {
     }
 }
 
-/// Makes a panel of `f32` from up to a panel's rows of any type. Both slices need room for the
-/// panel, with its rows' length rounded up to 4.
+/// Makes a panel of `f32` from up to a panel's rows, which `widen` stores a given stride apart.
+/// Both slices need room for the panel, with its rows' length rounded up to 4.
 pub(super) fn pack_as_floats(
     kernels: &dyn Kernels,
-    matrix: Matrix<'_>,
+    [len, rows]: [usize; 2],
+    widen: impl FnOnce(&mut [f32], usize),
     spare: &mut [f32],
     panel: &mut [f32],
 ) {
-    let stride = matrix.len.next_multiple_of(4);
-    kernels.widen(matrix, spare, stride);
+    let stride = len.next_multiple_of(4);
+    widen(spare, stride);
     // Leftovers in place of missing rows could be subnormal, which slows some processors down.
-    spare[matrix.rows * stride..kernels.panel_rows() * stride].fill(0.0);
+    spare[rows * stride..kernels.panel_rows() * stride].fill(0.0);
     kernels.pack_floats(spare, stride, panel);
 }

@@ -86,10 +86,13 @@ pub(super) fn arithmetic(context: &mut Context, operands: Operands<'_>) -> Resul
         (Op::Binary(kind), _) => map.aligned(&|_, [a, b], out| kernels.binary(kind, a, b, out)),
         (Op::AddId, _) => {
             let [biases, ids] = [second, third].map(|src| src.expect("a required source"));
-            let ids = ids.ids(biases.shape()[1])?;
+            let ids = ids.some_ids(biases.shape()[1], |id| id == -1)?;
             map.located(
-                &|at| [Some(at), Some([ids[at[1] * rows + at[0]], 0, 0])],
-                &|_, [x, bias], out| kernels.binary(Binary::Add, x, bias, out),
+                &|at| [Some(at), ids[at[1] * rows + at[0]].map(|id| [id, 0, 0])],
+                &|_, [x, bias], out| match bias {
+                    [] => out.copy_from_slice(x),
+                    _ => kernels.binary(Binary::Add, x, bias, out),
+                },
             );
         }
         (Op::Unary(_), Some(kind)) => {

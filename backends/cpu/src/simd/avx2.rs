@@ -101,6 +101,7 @@ impl Simd for Avx2 {
             [_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)]
         }
         fn add_ints(a: __m256i, b: __m256i) -> __m256i { _mm256_add_epi32(a, b) }
+        fn mul_halves(a: __m256i, b: __m256i) -> __m256i { _mm256_mullo_epi16(a, b) }
         fn pair_sums(a: __m256i, b: __m256i, bound: usize) -> __m256i {
             if bound <= i16::MAX as usize {
                 _mm256_madd_epi16(_mm256_packs_epi32(a, b), _mm256_set1_epi16(1))

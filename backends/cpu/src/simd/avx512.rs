@@ -86,6 +86,7 @@ impl Simd for Avx512 {
             [_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b)]
         }
         fn add_ints(a: __m512i, b: __m512i) -> __m512i { _mm512_add_epi32(a, b) }
+        fn mul_halves(a: __m512i, b: __m512i) -> __m512i { _mm512_mullo_epi16(a, b) }
         fn pair_sums(a: __m512i, b: __m512i, _bound: usize) -> __m512i {
             let (a, b) = (_mm512_castsi512_ps(a), _mm512_castsi512_ps(b));
             let even = _mm512_castps_si512(_mm512_shuffle_ps::<0b10_00_10_00>(a, b));

@@ -74,6 +74,7 @@ impl Simd for Emulated {
         fn min_bytes(a: Ints, b: Ints) -> Ints { Portable.min_bytes(a[l], b[l]) }
         fn look_up(table: Ints, indices: Ints) -> Ints { Portable.look_up(table[l], indices[l]) }
         fn add_ints(a: Ints, b: Ints) -> Ints { Portable.add_ints(a[l], b[l]) }
+        fn mul_halves(a: Ints, b: Ints) -> Ints { Portable.mul_halves(a[l], b[l]) }
         fn pair_sums(a: Ints, b: Ints, bound: usize) -> Ints { Portable.pair_sums(a[l], b[l], bound) }
         fn settle(partial: Ints) -> Ints { partial[l] }
         fn accumulate(partial: Ints, codes: Ints, x: Ints) -> Ints {

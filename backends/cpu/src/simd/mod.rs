@@ -86,6 +86,8 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// `[a0, b0, a1, b1]` and `[a2, b2, a3, b3]`, in each lane.
     fn zip(self, a: Self::I, b: Self::I) -> [Self::I; 2];
     fn add_ints(self, a: Self::I, b: Self::I) -> Self::I;
+    /// The low half of each product of 16-bit integers.
+    fn mul_halves(self, a: Self::I, b: Self::I) -> Self::I;
     /// `[a0 + a1, a2 + a3, b0 + b1, b2 + b3]`, in each lane. No integer is beyond `±bound`.
     fn pair_sums(self, a: Self::I, b: Self::I, bound: usize) -> Self::I;
 

@@ -108,6 +108,9 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         }
         fn zip(a: int32x4_t, b: int32x4_t) -> [int32x4_t; 2] { [vzip1q_s32(a, b), vzip2q_s32(a, b)] }
         fn add_ints(a: int32x4_t, b: int32x4_t) -> int32x4_t { vaddq_s32(a, b) }
+        fn mul_halves(a: int32x4_t, b: int32x4_t) -> int32x4_t {
+            vreinterpretq_s32_s16(vmulq_s16(vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b)))
+        }
         fn pair_sums(a: int32x4_t, b: int32x4_t, _bound: usize) -> int32x4_t { vpaddq_s32(a, b) }
 
         // Unsigned codes stay below 128 where there are signed products.

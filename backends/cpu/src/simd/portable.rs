@@ -73,6 +73,9 @@ impl Simd for Portable {
             [[a[0], b[0], a[1], b[1]], [a[2], b[2], a[3], b[3]]]
         }
         fn add_ints(a: Ints, b: Ints) -> Ints { both(a, b, i32::wrapping_add) }
+        fn mul_halves(a: Ints, b: Ints) -> Ints {
+            cast(both::<u16, 8>(cast(a), cast(b), u16::wrapping_mul))
+        }
         fn pair_sums(a: Ints, b: Ints, _bound: usize) -> Ints {
             Portable.add_ints([a[0], a[2], b[0], b[2]], [a[1], a[3], b[1], b[3]])
         }
