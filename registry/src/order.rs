@@ -6,9 +6,9 @@ use crate::{DeviceHandle, DeviceKind};
 pub(crate) const OWN_MAKER: &str = "ggbay";
 
 /// ggml's names for its backends, in the order that it loads them.
-pub(crate) const NAMES: [&str; 15] = [
-    "blas", "zendnn", "cann", "cuda", "hip", "metal", "rpc", "sycl", "vulkan", "virtgpu", "opencl",
-    "hexagon", "musa", "openvino", "cpu",
+pub(crate) const NAMES: [&str; 16] = [
+    "blas", "zendnn", "zdnn", "cann", "cuda", "hip", "metal", "rpc", "sycl", "vulkan", "virtgpu",
+    "opencl", "hexagon", "musa", "openvino", "cpu",
 ];
 
 /// A name's place in that order. Other names come last.

@@ -3,7 +3,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::within;
-use crate::{HostMemory, Layout, Result};
+use crate::{HostMemory, Layout, Result, Signature};
 
 /// A kind of memory that buffers are allocated from.
 pub trait BufferType: Any + Send + Sync {
@@ -21,6 +21,13 @@ pub trait BufferType: Any + Send + Sync {
     /// The bytes to set aside for a tensor, with any padding that the backend needs.
     fn alloc_size(&self, layout: &Layout) -> usize {
         layout.extent()
+    }
+
+    /// The bytes to set aside for an op's result. Some of ggml's backends keep scratch behind it.
+    /// Only the import adapter has reason to differ from [`BufferType::alloc_size`].
+    #[doc(hidden)]
+    fn result_size(&self, signature: &Signature) -> usize {
+        self.alloc_size(signature.dst())
     }
 
     /// Whether its buffers have [`Buffer::host_memory`].

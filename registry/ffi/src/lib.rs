@@ -6,6 +6,7 @@
 #![allow(unsafe_code, reason = "this whole crate is the C boundary")]
 
 mod abi;
+mod cache;
 #[doc(hidden)]
 pub mod export;
 mod ggml;

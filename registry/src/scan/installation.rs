@@ -1,5 +1,5 @@
-//! Keeps to one ggml a process. The system's loader gives every later library the `libggml-base`
-//! that it has already, and a backend crashes with one of another release.
+//! Keeps to one ggml for each soname. The system's loader gives every later library the
+//! `libggml-base` that it has already, and a backend crashes with one of another release.
 
 use std::ffi::OsString;
 use std::fs;
@@ -16,9 +16,8 @@ fn os_string(bytes: &[u8]) -> OsString {
     return String::from_utf8_lossy(bytes).into_owned().into();
 }
 
-/// The `libggml-base` that was installed with this plugin, if it needs one and we can find it.
-fn own_core(candidate: &Candidate) -> Option<PathBuf> {
-    let needed = candidate.header.needed.iter().find(|name| name.starts_with(CORE))?;
+/// The `libggml-base` that was installed with this plugin, if we can find it.
+fn own_core(candidate: &Candidate, needed: &Path) -> Option<PathBuf> {
     let real = candidate.path.canonicalize().ok()?;
     let origin = real.parent()?;
     let listed =
@@ -33,7 +32,7 @@ fn own_core(candidate: &Candidate) -> Option<PathBuf> {
     let mut files = listed
         .chain(near)
         .filter(|folder| folder.is_absolute())
-        .map(|folder| folder.join(os_string(needed)));
+        .map(|folder| folder.join(needed));
     files.find(|file| file.is_file())?.canonicalize().ok()
 }
 
@@ -43,8 +42,10 @@ fn same_contents(a: &Path, b: &Path) -> bool {
 }
 
 pub(super) fn check(candidate: &Candidate) -> Result<(), String> {
-    let Some(own) = own_core(candidate) else { return Ok(()) };
-    match ggbay_ffi::import::loaded_ggml().and_then(|loaded| loaded.canonicalize().ok()) {
+    let needed = candidate.header.needed.iter().find(|name| name.starts_with(CORE));
+    let Some(needed) = needed.map(|name| PathBuf::from(os_string(name))) else { return Ok(()) };
+    let Some(own) = own_core(candidate, &needed) else { return Ok(()) };
+    match ggbay_ffi::import::loaded_ggml(&needed).and_then(|loaded| loaded.canonicalize().ok()) {
         Some(loaded) if !same_contents(&own, &loaded) => Err(format!(
             "it belongs to another ggml installation: it needs {}, this process already has {}, and \
              mixing the two would crash",

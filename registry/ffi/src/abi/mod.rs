@@ -1,14 +1,18 @@
 //! The structures that cross the C boundary.
 
+mod layout;
 mod native;
-mod tables;
+mod slots;
+mod table;
 mod tensor;
 
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::NonNull;
 
+pub(crate) use layout::*;
 pub(crate) use native::*;
-pub(crate) use tables::*;
+pub(crate) use slots::*;
+pub(crate) use table::TABLE;
 pub(crate) use tensor::*;
 
 /// A heap value whose address C code keeps, and which C code may change.

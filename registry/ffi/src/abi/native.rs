@@ -1,6 +1,6 @@
 //! The entry point for ggbay's own registry, where there is no ggml to ask.
 //!
-//! Past the handshake, both sides speak ggml's interface with layout C.
+//! Past the handshake, both sides speak ggml's interface, in [`Abi::native`](super::Abi::native).
 
 use std::ffi::c_char;
 
@@ -10,6 +10,8 @@ use super::{RawBuffer, RawBufferType, RawReg, c_text, rust_text};
 
 pub(crate) const INTERFACE_VERSION: u32 = 1;
 pub(crate) const NATIVE_ENTRY: &str = "ggbay_backend_init";
+/// The target of the registry's log records that come from a plugin.
+pub(crate) const LOG_TARGET: &str = "plugin";
 
 /// The argument of the entry point. Only the two versions keep their place in other versions.
 #[repr(C)]

@@ -1,11 +1,10 @@
 //! ggml's tensors and graphs.
 
-use std::ffi::c_void;
-use std::ptr::null_mut;
+use std::ptr::{NonNull, null_mut};
 
 use ggbay_core::{DType, Error, Layout, Result};
 
-use super::RawBuffer;
+use super::{RawBuffer, rust_text};
 
 pub(crate) const MAX_SOURCES: usize = 10;
 pub(crate) type Params = [i32; 16];
@@ -32,13 +31,63 @@ pub(crate) struct Fields {
     pub data: *mut u8,
 }
 
+/// The start of a tensor. Its name and the backend's `extra` follow, where [`TensorSize`] says.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub(crate) struct RawTensor {
     pub fields: Fields,
-    pub name: [u8; 64],
-    pub extra: *mut c_void,
-    padding: [u8; 8],
+}
+
+/// The size of one side's tensors, which depends on the room that it was built to give a name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct TensorSize {
+    pub name: usize,
+}
+
+impl TensorSize {
+    /// Between ggbay's registry and its plugins.
+    pub const NATIVE: Self = Self { name: 64 };
+
+    pub fn bytes(self) -> usize {
+        const WORD: usize = size_of::<usize>();
+        const PADDING: usize = 8;
+        size_of::<RawTensor>() + self.name.next_multiple_of(WORD) + WORD + PADDING
+    }
+
+    /// A whole tensor with this start, and no `extra`.
+    pub fn pin(self, tensor: RawTensor) -> OwnedTensor {
+        let room = Box::leak(vec![0; self.bytes().div_ceil(size_of::<u128>())].into_boxed_slice());
+        let owned = OwnedTensor(NonNull::from(room));
+        // ggml writes a name into a nameless tensor, which several graphs may share.
+        let name = &b"ggbay"[..self.name.saturating_sub(1).min(5)];
+        // SAFETY: the room holds the start and the name.
+        unsafe {
+            owned.get().write(tensor);
+            owned.get().add(1).cast::<u8>().copy_from(name.as_ptr(), name.len());
+        }
+        owned
+    }
+}
+
+/// A tensor whose address C code keeps, and which C code may change.
+pub(crate) struct OwnedTensor(NonNull<[u128]>);
+
+// SAFETY: it only owns an allocation; every access goes through a raw pointer, under ggml's rules.
+unsafe impl Send for OwnedTensor {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for OwnedTensor {}
+
+impl OwnedTensor {
+    pub fn get(&self) -> *mut RawTensor {
+        self.0.as_ptr().cast()
+    }
+}
+
+impl Drop for OwnedTensor {
+    fn drop(&mut self) {
+        // SAFETY: `pin` made it from a box.
+        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+    }
 }
 
 impl RawTensor {
@@ -57,15 +106,14 @@ impl RawTensor {
             view_offset: 0,
             data: null_mut(),
         };
-        // ggml writes a name into a nameless tensor, which several graphs may share.
-        let mut name = [0; 64];
-        name[..5].copy_from_slice(b"ggbay");
-        Self { fields, name, extra: null_mut(), padding: [0; 8] }
+        Self { fields }
     }
 
-    pub fn label(&self) -> String {
-        let name = self.name.split(|&byte| byte == 0).next().unwrap_or_default();
-        format!("{:?}", String::from_utf8_lossy(name))
+    /// # Safety
+    /// The tensor is a whole one, and live.
+    pub unsafe fn label(this: *const Self) -> String {
+        // SAFETY: the name follows the start, and ggml ends it with a NUL.
+        format!("{:?}", unsafe { rust_text(this.add(1).cast()) })
     }
 }
 

@@ -1,5 +1,6 @@
 //! A buffer as ggml's, and any of the host's buffers as ours.
 
+use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
@@ -8,14 +9,17 @@ use std::sync::{Arc, Mutex};
 
 use ggbay_core::{Buffer, DType, Error, HostBuffer, HostMemory, Layout, Region, Result};
 
-use super::buffer_type::TypeState;
-use super::reg::Export;
+use super::host::Host;
+use super::site::Site;
 use crate::abi::*;
 use crate::system::lock;
 
-/// The context of one of our buffers. The host holds the only lasting reference.
+/// The buffers that hosts hold, by address. A callback gets only the buffer, and where a context
+/// lies in it depends on the host.
+static LIVE: Mutex<BTreeMap<usize, Arc<BufferState>>> = Mutex::new(BTreeMap::new());
+
 pub(super) struct BufferState {
-    owner: &'static TypeState,
+    site: &'static Site,
     pub buffer: Arc<dyn Buffer>,
     /// The address that the host counts from: real for host memory, else made up.
     base: usize,
@@ -30,9 +34,14 @@ struct Fault {
 }
 
 impl BufferState {
+    /// The state, if the buffer is one of ours.
+    fn of(raw: *mut RawBuffer) -> Option<Arc<Self>> {
+        lock(&LIVE).get(&raw.addr()).cloned()
+    }
+
     /// Keeps a failure for the graphs that use this buffer. ggbay's registry got it directly.
     pub fn blame(&self, damaged: Range<usize>, error: Error) {
-        if !self.owner.device.export.host.is_ggml() {
+        if !self.site.host.is_ggml() {
             return;
         }
         let mut fault = lock(&self.fault);
@@ -72,7 +81,7 @@ impl BufferState {
         transfer: impl FnOnce(&Region) -> Result<()>,
     ) {
         let mut bytes = 0..0;
-        let changed = self.attempt(|| {
+        let changed = self.site.attempt(|| {
             let region;
             (region, bytes) = self.locate(tensor, at, len)?;
             transfer(&region)
@@ -81,10 +90,6 @@ impl BufferState {
             Ok(()) => self.mend(&bytes),
             Err(error) => self.blame(bytes, error),
         }
-    }
-
-    fn attempt<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.owner.device.export.host.attempt(&self.owner.device.info.name, body)
     }
 
     fn locate(
@@ -150,22 +155,20 @@ pub(super) struct Attached {
 impl Attached {
     /// # Safety
     /// `raw` is null or a live buffer of the host.
-    pub unsafe fn new(export: &Export, raw: *mut RawBuffer) -> Result<Self> {
+    pub unsafe fn new(host: &Host, raw: *mut RawBuffer) -> Result<Self> {
         if raw.is_null() {
             return Err(Error::Invalid("a tensor has no buffer".into()));
         }
-        // SAFETY: the caller's promise. Our types' buffers have our context, or none if they are
-        // the host's empty stand-ins. The host keeps its memory until our work on it has finished.
+        if let Some(own) = BufferState::of(raw) {
+            return Ok(Self { base: own.base, buffer: own.buffer.clone(), own: Some(own) });
+        }
+        let abi = host.abi();
+        // SAFETY: the caller's promise. The host keeps its memory until our work on it has finished.
         unsafe {
-            let BufferRest { buffer_type, context, size, .. } =
-                *export.host.profile().buffer_rest(raw);
-            if export.own_buffer_type(buffer_type).is_some() && !context.is_null() {
-                Arc::increment_strong_count(context.cast::<BufferState>());
-                let own = Arc::from_raw(context.cast::<BufferState>());
-                return Ok(Self { base: own.base, buffer: own.buffer.clone(), own: Some(own) });
-            }
-            let readable = !buffer_type.is_null() && RawBufferType::holds_host_memory(buffer_type);
-            let base = (*raw).base.filter(|_| readable).and_then(|base| NonNull::new(base(raw)));
+            let readable = abi.holds_host_memory(abi.get(raw, RawBuffer::buft));
+            let base = abi.get(raw, RawBuffer::get_base).filter(|_| readable);
+            let (base, size) =
+                (base.and_then(|base| NonNull::new(base(raw))), abi.get(raw, RawBuffer::size));
             let foreign = || Error::Unsupported("a tensor in another backend's memory".into());
             let base = base.ok_or_else(foreign)?;
             let buffer = Arc::new(HostBuffer::new(HostMemory::from_raw(base, size, ())));
@@ -176,108 +179,82 @@ impl Attached {
 
 /// Hands a buffer to the host.
 pub(super) fn new(
-    owner: &'static TypeState,
+    site: &'static Site,
+    buffer_type: *mut RawBufferType,
     buffer: Arc<dyn Buffer>,
+    base: usize,
     size: usize,
 ) -> *mut RawBuffer {
-    match owner.device.export.host.profile() {
-        Profile::B => new_with::<false>(owner, buffer, size),
-        Profile::C => new_with::<true>(owner, buffer, size),
-    }
-}
-
-/// A callback gets only the buffer, so its layout must be part of the callback's type.
-const fn profile<const C: bool>() -> Profile {
-    if C { Profile::C } else { Profile::B }
-}
-
-fn new_with<const C: bool>(
-    owner: &'static TypeState,
-    buffer: Arc<dyn Buffer>,
-    size: usize,
-) -> *mut RawBuffer {
-    let base = match buffer.host_memory().filter(|_| owner.is_host) {
-        Some(memory) => memory.as_ptr().expose_provenance(),
-        None => owner.alignment.max(4096),
-    };
-    let raw = owner.device.export.host.new_buffer();
-    let state = Arc::new(BufferState { owner, buffer, base, fault: Mutex::new(None) });
-    // SAFETY: the host made a buffer of this profile.
-    unsafe {
-        raw.write(RawBuffer {
-            free: Some(free::<C>),
-            base: Some(self::base::<C>),
-            init_tensor: Some(init_tensor::<C>),
-            fill: Some(fill::<C>),
-            write: Some(write::<C>),
-            read: Some(read::<C>),
-        });
-        profile::<C>().buffer_rest(raw).write(BufferRest {
-            copy: Some(copy::<C>),
-            clear: Some(clear::<C>),
-            reset: 0,
-            buffer_type: owner.raw(),
-            context: Arc::into_raw(state).cast_mut().cast(),
-            size,
-            usage: USAGE_ANY,
-        });
-    }
+    let slots = (site.host.abi().make())
+        .with(RawBuffer::free_buffer, Some(free))
+        .with(RawBuffer::get_base, Some(self::base))
+        .with(RawBuffer::init_tensor, Some(init_tensor))
+        .with(RawBuffer::memset_tensor, Some(fill))
+        .with(RawBuffer::set_tensor, Some(write))
+        .with(RawBuffer::get_tensor, Some(read))
+        .with(RawBuffer::cpy_tensor, Some(copy))
+        .with(RawBuffer::clear, Some(clear))
+        .with(RawBuffer::set_tensor_n, Some(write_each))
+        .with(RawBuffer::get_tensor_n, Some(read_each))
+        .with(RawBuffer::cpy_tensor_n, Some(copy_each))
+        .with(RawBuffer::buft, buffer_type)
+        .with(RawBuffer::size, size);
+    let raw = site.host.new_buffer();
+    // SAFETY: the host made a buffer of its layout.
+    unsafe { slots.write_to(raw) };
+    let state = BufferState { site, buffer, base, fault: Mutex::new(None) };
+    lock(&LIVE).insert(raw.addr(), Arc::new(state));
     raw
 }
 
-unsafe fn context<const C: bool>(raw: *mut RawBuffer) -> *const BufferState {
-    // SAFETY: these callbacks are only in buffers that `new_with` filled in.
-    unsafe { (*profile::<C>().buffer_rest(raw)).context.cast() }
+extern "C" fn free(raw: *mut RawBuffer) {
+    let state = lock(&LIVE).remove(&raw.addr());
+    if let Some(state) = state {
+        state.site.discard(state);
+    }
 }
 
-unsafe extern "C" fn free<const C: bool>(raw: *mut RawBuffer) {
-    // SAFETY: the host gives its reference back, once.
-    let state = unsafe { Arc::from_raw(context::<C>(raw)) };
-    state.owner.device.discard(state);
+extern "C" fn base(raw: *mut RawBuffer) -> *mut u8 {
+    ptr::with_exposed_provenance_mut(BufferState::of(raw).map_or(0, |state| state.base))
 }
 
-unsafe extern "C" fn base<const C: bool>(raw: *mut RawBuffer) -> *mut u8 {
-    // SAFETY: the host passes the live buffer whose slot this is.
-    ptr::with_exposed_provenance_mut(unsafe { (*context::<C>(raw)).base })
-}
-
-unsafe extern "C" fn init_tensor<const C: bool>(
-    raw: *mut RawBuffer,
-    tensor: *mut RawTensor,
-) -> c_int {
-    // SAFETY: as in `base`, and the tensor is null or live.
-    let (state, tensor) = unsafe { (&*context::<C>(raw), tensor.as_ref()) };
+unsafe extern "C" fn init_tensor(raw: *mut RawBuffer, tensor: *mut RawTensor) -> c_int {
+    let Some(state) = BufferState::of(raw) else { return FAILED };
+    // SAFETY: the host passes a tensor that is null or live.
+    let tensor = unsafe { tensor.as_ref() };
     if tensor.is_some_and(|t| !t.fields.view_src.is_null() || t.fields.is_empty()) {
         return SUCCESS;
     }
-    let done = state.attempt(|| {
-        let bytes = state.owner.device.export.host.tensor_bytes(tensor.ok_or_else(no_tensor)?)?;
+    let done = state.site.attempt(|| {
+        let bytes = state.site.host.tensor_bytes(tensor.ok_or_else(no_tensor)?)?;
         state.buffer.init_tensor(&state.locate(tensor, 0, bytes)?.0)
     });
     done.map_or(FAILED, |()| SUCCESS)
 }
 
-unsafe extern "C" fn fill<const C: bool>(
+unsafe extern "C" fn fill(
     raw: *mut RawBuffer,
     tensor: *mut RawTensor,
     value: u8,
     at: usize,
     len: usize,
 ) {
+    let Some(state) = BufferState::of(raw) else { return };
     // SAFETY: as in `init_tensor`.
-    let (state, tensor) = unsafe { (&*context::<C>(raw), tensor.as_ref()) };
+    let tensor = unsafe { tensor.as_ref() };
     state.change(tensor, (at, len), |region| state.buffer.fill(region, at, len, value));
 }
 
-unsafe extern "C" fn write<const C: bool>(
+unsafe extern "C" fn write(
     raw: *mut RawBuffer,
     tensor: *mut RawTensor,
     data: *const u8,
     at: usize,
     len: usize,
 ) {
+    let Some(state) = BufferState::of(raw) else { return };
     // SAFETY: as in `init_tensor`.
-    let (state, tensor) = unsafe { (&*context::<C>(raw), tensor.as_ref()) };
+    let tensor = unsafe { tensor.as_ref() };
     state.change(tensor, (at, len), |region| {
         let data = NonNull::new(data.cast_mut()).ok_or_else(no_data)?;
         // SAFETY: the host gives `len` bytes, a length that fits in the buffer.
@@ -285,17 +262,18 @@ unsafe extern "C" fn write<const C: bool>(
     });
 }
 
-unsafe extern "C" fn read<const C: bool>(
+unsafe extern "C" fn read(
     raw: *mut RawBuffer,
     tensor: *const RawTensor,
     into: *mut u8,
     at: usize,
     len: usize,
 ) {
+    let Some(state) = BufferState::of(raw) else { return };
     // SAFETY: as in `init_tensor`.
-    let (state, tensor) = unsafe { (&*context::<C>(raw), tensor.as_ref()) };
+    let tensor = unsafe { tensor.as_ref() };
     let mut valid = false;
-    let done = state.attempt(|| {
+    let done = state.site.attempt(|| {
         let (region, _) = state.locate(tensor, at, len)?;
         let into = NonNull::new(into).ok_or_else(no_data)?;
         valid = true;
@@ -309,32 +287,27 @@ unsafe extern "C" fn read<const C: bool>(
     }
 }
 
-unsafe extern "C" fn clear<const C: bool>(raw: *mut RawBuffer, value: u8) {
-    // SAFETY: as in `base`.
-    let state = unsafe { &*context::<C>(raw) };
-    match state.attempt(|| state.buffer.clear(value)) {
+extern "C" fn clear(raw: *mut RawBuffer, value: u8) {
+    let Some(state) = BufferState::of(raw) else { return };
+    match state.site.attempt(|| state.buffer.clear(value)) {
         Ok(()) => state.mend(&(0..usize::MAX)),
         Err(error) => state.blame(0..usize::MAX, error),
     }
 }
 
 /// On `false` the host copies through its own memory, which meets a lasting failure again.
-unsafe extern "C" fn copy<const C: bool>(
-    raw: *mut RawBuffer,
-    from: *const RawTensor,
-    to: *mut RawTensor,
-) -> bool {
+unsafe extern "C" fn copy(raw: *mut RawBuffer, from: *const RawTensor, to: *mut RawTensor) -> bool {
+    let Some(state) = BufferState::of(raw) else { return false };
     // SAFETY: as in `init_tensor`.
-    let (state, from, to) = unsafe { (&*context::<C>(raw), from.as_ref(), to.as_ref()) };
-    let export = state.owner.device.export;
-    state.owner.device.guard(false, || {
+    let (host, from, to) = unsafe { (state.site.host, from.as_ref(), to.as_ref()) };
+    state.site.guard(false, || {
         let from = from.ok_or_else(no_tensor)?;
         // SAFETY: a live tensor's buffer is live.
-        let Ok(source) = (unsafe { Attached::new(export, from.fields.home()) }) else {
+        let Ok(source) = (unsafe { Attached::new(host, from.fields.home()) }) else {
             return Ok(false);
         };
         source.own.as_ref().map_or(Ok(()), |own| own.check())?;
-        let len = export.host.tensor_bytes(from)?;
+        let len = host.tensor_bytes(from)?;
         let (from, _) = locate(from, 0, len, source.base, source.buffer.size())?;
         let (to, bytes) = state.locate(to, 0, len)?;
         let copied = state.buffer.copy_from(&to, &*source.buffer, &from)?;
@@ -343,4 +316,63 @@ unsafe extern "C" fn copy<const C: bool>(
         }
         Ok(copied)
     })
+}
+
+/// Gives each tensor of a batch to a slot for one. They may lie in any buffers of the same type.
+///
+/// # Safety
+/// Each array has `count` entries, and the tensors are live.
+unsafe fn each<D: Copy>(
+    (tensors, data, at, len): (*const *mut RawTensor, *const D, *const usize, *const usize),
+    count: usize,
+    one: impl Fn(*mut RawBuffer, *mut RawTensor, D, usize, usize),
+) {
+    for index in 0..count {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (tensor, len) = (*tensors.add(index), *len.add(index));
+            if len > 0 {
+                one((*tensor).fields.home(), tensor, *data.add(index), *at.add(index), len);
+            }
+        }
+    }
+}
+
+unsafe extern "C" fn write_each(
+    _: *mut RawBuffer,
+    tensors: *const *mut RawTensor,
+    data: *const *const u8,
+    at: *const usize,
+    len: *const usize,
+    count: usize,
+) {
+    // SAFETY: the host passes `count` times what `write` takes.
+    unsafe {
+        each((tensors, data, at, len), count, |b, t, data, at, len| write(b, t, data, at, len))
+    }
+}
+
+unsafe extern "C" fn read_each(
+    _: *mut RawBuffer,
+    tensors: *const *mut RawTensor,
+    into: *const *mut u8,
+    at: *const usize,
+    len: *const usize,
+    count: usize,
+) {
+    // SAFETY: the host passes `count` times what `read` takes.
+    unsafe {
+        each((tensors, into, at, len), count, |b, t, into, at, len| read(b, t, into, at, len))
+    }
+}
+
+/// It must copy all or none, which we can promise only for one. The host then sends them singly.
+unsafe extern "C" fn copy_each(
+    raw: *mut RawBuffer,
+    from: *const *mut RawTensor,
+    to: *const *mut RawTensor,
+    count: usize,
+) -> bool {
+    // SAFETY: the host passes `count` times what `copy` takes.
+    count == 1 && unsafe { copy(raw, *from, *to) }
 }

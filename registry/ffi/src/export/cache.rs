@@ -1,22 +1,19 @@
 //! Hands a backend the same [`Graph`] for as long as the host's graph does not change.
 
+use std::hash::BuildHasher;
 use std::sync::{Arc, Weak};
 
 use ggbay_core::{Buffer, Graph, Result};
+use rustc_hash::FxBuildHasher;
 
 use super::buffer::{Attached, BufferState};
 use super::convert::{Converted, HostGraph, Seen, Slot, holds_weights};
-use super::reg::Export;
+use super::host::Host;
 use crate::abi::{RawBuffer, RawGraph};
+use crate::cache::Cache;
 
-/// A model that is split between devices sends many small graphs, and one that is not sends a few
-/// large ones. The latest is always kept.
-const MAX_ENTRIES: usize = 64;
-const MAX_TOTAL_NODES: usize = 1 << 13;
-
-/// The latest first.
 #[derive(Default)]
-pub(super) struct GraphCache(Vec<Entry>);
+pub(super) struct GraphCache(Cache<Entry>);
 
 struct Entry {
     graph: Graph,
@@ -42,67 +39,67 @@ impl GraphCache {
     /// The graph is null, or it and its tensors and their buffers are live.
     pub unsafe fn get(
         &mut self,
-        export: &Export,
+        host: &Host,
         raw: *const RawGraph,
     ) -> Result<(Graph, Vec<Arc<dyn Buffer>>)> {
         // SAFETY: the caller's promise.
-        let host = unsafe { HostGraph::new(export, raw)? };
-        self.0.retain(|entry| !entry.slots.iter().any(Known::was_freed));
-        let known = self.0.iter().enumerate().find_map(|(index, entry)| {
+        let given = unsafe { HostGraph::new(host, raw)? };
+        let key = key(&given);
+        let known = self.0.find(key, |entry| {
             // SAFETY: a graph that matches names the entry's buffers, so they are live.
-            entry.matches(&host).then(|| Some((index, unsafe { entry.attach(export)? })))?
+            let attached = entry.matches(host, &given).then(|| unsafe { entry.attach(host) })??;
+            entry.uid = given.uid;
+            Some((entry.graph.clone(), attached))
         });
-        let attached = match known {
-            Some((index, attached)) => {
-                self.0[..=index].rotate_right(1);
-                self.0[0].uid = host.uid;
-                attached
+        let (graph, attached) = match known {
+            Some(known) => known,
+            None => {
+                let Converted { graph, slots, nodes, leaves } = given.convert(host)?;
+                let known = slots.iter().map(Known::new).collect();
+                let entry =
+                    Entry { graph: graph.clone(), uid: given.uid, slots: known, nodes, leaves };
+                self.0.insert(key, given.nodes.len(), entry);
+                (graph, slots.into_iter().map(|slot| slot.attached).collect())
             }
-            None => self.insert(host.convert(export)?, host.uid),
         };
         attached
             .iter()
             .filter_map(|attached| attached.own.as_ref())
             .try_for_each(|own| own.check())?;
-        Ok((
-            self.0[0].graph.clone(),
-            attached.into_iter().map(|attached| attached.buffer).collect(),
-        ))
-    }
-
-    fn insert(
-        &mut self,
-        Converted { graph, slots, nodes, leaves }: Converted,
-        uid: u64,
-    ) -> Vec<Attached> {
-        let mut total = nodes.len();
-        self.0.truncate(MAX_ENTRIES - 1);
-        self.0.retain(|entry| {
-            total += entry.nodes.len();
-            total <= MAX_TOTAL_NODES
-        });
-        let known = slots.iter().map(Known::new).collect();
-        self.0.insert(0, Entry { graph, uid, slots: known, nodes, leaves });
-        slots.into_iter().map(|slot| slot.attached).collect()
+        Ok((graph, attached.into_iter().map(|attached| attached.buffer).collect()))
     }
 }
 
+/// Tells most graphs apart by a few of their nodes. Hosts build one after another in one place.
+fn key(graph: &HostGraph<'_>) -> u64 {
+    let count = graph.nodes.len();
+    let sample = [0, count / 2, count.wrapping_sub(1)].map(|index| {
+        // SAFETY: a live graph's nodes are null or live.
+        let fields = &unsafe { graph.nodes.get(index)?.as_ref() }?.fields;
+        Some((fields.op, fields.shape, fields.params, fields.srcs[0], fields.data))
+    });
+    FxBuildHasher.hash_one((count, sample))
+}
+
 impl Entry {
-    fn matches(&self, host: &HostGraph<'_>) -> bool {
-        if host.nodes.len() != self.nodes.len() {
+    fn matches(&self, host: &Host, given: &HostGraph<'_>) -> bool {
+        if given.nodes.len() != self.nodes.len() || self.slots.iter().any(Known::was_freed) {
             return false;
         }
+        let numbered = given.uid != 0 && given.uid == self.uid;
         // We hear when our own buffers are freed, so a number is enough where there are no others.
-        if host.uid != 0 && host.uid == self.uid && self.slots.iter().all(|slot| slot.own.is_some())
+        if numbered
+            && host.meanings().frozen_graphs
+            && self.slots.iter().all(|slot| slot.own.is_some())
         {
             return true;
         }
         // SAFETY: an address is followed only once it has been found in the live graph: as a node,
         // or as a source of an unchanged node.
         let unchanged = |seen: &Seen| unsafe { (*seen.tensor).fields == seen.fields };
-        let mut nodes = self.nodes.iter().zip(host.nodes);
+        let mut nodes = self.nodes.iter().zip(given.nodes);
         nodes.all(|(seen, &node)| {
-            seen.tensor == node.cast_const() && unchanged(seen) && host.uses(node) == seen.uses
+            seen.tensor == node.cast_const() && unchanged(seen) && given.uses(node) == seen.uses
         }) && self.leaves.iter().all(unchanged)
     }
 
@@ -110,12 +107,11 @@ impl Entry {
     ///
     /// # Safety
     /// Their addresses are those of live buffers.
-    unsafe fn attach(&self, export: &Export) -> Option<Vec<Attached>> {
+    unsafe fn attach(&self, host: &Host) -> Option<Vec<Attached>> {
         let attach = |known: &Known| {
             // SAFETY: the caller's promise.
-            let (now, weights) = unsafe {
-                (Attached::new(export, known.raw).ok()?, holds_weights(export, known.raw))
-            };
+            let (now, weights) =
+                unsafe { (Attached::new(host, known.raw).ok()?, holds_weights(host, known.raw)) };
             let same = (weights, now.base, now.buffer.size())
                 == (known.weights, known.base, known.size)
                 && now.own.as_ref().map(Arc::as_ptr) == known.own.as_ref().map(Weak::as_ptr);

@@ -2,10 +2,10 @@
 
 use ggbay_core::op::Precision;
 use ggbay_core::{Error, Graph, Layout, Node, Op, Place, Result, Signature, Tensor};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::buffer::{self, Attached};
-use super::reg::Export;
+use super::host::Host;
 use crate::abi::*;
 use crate::ops::{self, Numbering};
 
@@ -37,14 +37,10 @@ unsafe fn decode<'a>(numbering: &Numbering, fields: &'a Fields) -> Result<Decode
 }
 
 /// # Safety
-/// The tensor is null or live, as are its sources.
-pub(super) unsafe fn signature(
-    numbering: &Numbering,
-    tensor: *const RawTensor,
-) -> Result<Signature> {
+/// The tensor's sources are null or live.
+pub(super) unsafe fn signature(numbering: &Numbering, fields: &Fields) -> Result<Signature> {
     // SAFETY: the caller's promise.
     unsafe {
-        let fields = &tensor.as_ref().ok_or_else(buffer::no_tensor)?.fields;
         let Decoded { op, precision, count, layouts, .. } = decode(numbering, fields)?;
         Ok(Signature::new(op, fields.layout()?, &layouts[..count])?.with_precision(precision))
     }
@@ -85,8 +81,8 @@ pub(super) struct HostGraph<'a> {
 impl<'a> HostGraph<'a> {
     /// # Safety
     /// The graph is null, or it and its tensors and their buffers are live for `'a`.
-    pub unsafe fn new(export: &Export, raw: *const RawGraph) -> Result<Self> {
-        let features = export.host.graphs();
+    pub unsafe fn new(host: &Host, raw: *const RawGraph) -> Result<Self> {
+        let features = host.meanings().graphs;
         // SAFETY: the caller's promise; the probe found which fields the host's graphs have.
         unsafe {
             let graph = raw.as_ref().ok_or(Error::Invalid("the graph is a null pointer".into()))?;
@@ -111,7 +107,7 @@ impl<'a> HostGraph<'a> {
         unsafe { self.uses?.get(tensor) }
     }
 
-    pub fn convert(&self, export: &Export) -> Result<Converted> {
+    pub fn convert(&self, host: &Host) -> Result<Converted> {
         let mut seen = Vec::with_capacity(self.nodes.len());
         let mut index_of = FxHashMap::with_capacity_and_hasher(self.nodes.len(), <_>::default());
         for (index, &tensor) in self.nodes.iter().enumerate() {
@@ -120,10 +116,11 @@ impl<'a> HostGraph<'a> {
             seen.push(Seen { tensor, fields, uses: self.uses(tensor) });
             index_of.insert(tensor, index);
         }
-        let readers = readers(export, &seen, &index_of);
-        let (numbering, flagged) = (export.host.numbering(), export.host.graphs().compute_flag);
-        let mut placer = Placer { export, slots: Vec::new(), last: 0 };
+        let readers = readers(host, &seen, &index_of);
+        let (numbering, flagged) = (host.numbering(), host.meanings().graphs.compute_flag);
+        let mut placer = Placer { host, slots: Vec::new(), last: 0 };
         let (mut nodes, mut leaves) = (Vec::with_capacity(seen.len()), Vec::new());
+        let mut listed: FxHashSet<_> = index_of.into_keys().collect();
         for (Seen { tensor, fields, .. }, readers) in seen.iter().zip(readers) {
             let skipped = flagged && fields.flags & FLAG_COMPUTE == 0;
             if skipped || fields.is_empty() || numbering.is_view(fields.op) {
@@ -133,7 +130,7 @@ impl<'a> HostGraph<'a> {
             unsafe {
                 let node = placer.node(fields).map_err(|error| match error {
                     Error::Unsupported(what) => {
-                        Error::Unsupported(format!("{what}, at {}", (**tensor).label()))
+                        Error::Unsupported(format!("{what}, at {}", RawTensor::label(*tensor)))
                     }
                     error => error,
                 })?;
@@ -142,7 +139,7 @@ impl<'a> HostGraph<'a> {
                     _ => node,
                 });
                 let outside =
-                    fields.srcs.iter().filter(|src| !src.is_null() && !index_of.contains_key(src));
+                    fields.srcs.iter().filter(|&&src| !src.is_null() && listed.insert(src));
                 leaves.extend(outside.map(|&tensor| Seen {
                     tensor,
                     fields: (*tensor).fields,
@@ -157,11 +154,11 @@ impl<'a> HostGraph<'a> {
 /// For each node, how many sources of the whole graph read its result, through views or not; or
 /// `None` if something else may.
 fn readers(
-    export: &Export,
+    host: &Host,
     nodes: &[Seen],
     index_of: &FxHashMap<*mut RawTensor, usize>,
 ) -> Vec<Option<u32>> {
-    let numbering = export.host.numbering();
+    let numbering = host.numbering();
     let direct = |Seen { tensor, fields, uses }: &Seen| {
         // A cast names itself as its destination, which ggml counts as a use.
         let uses =
@@ -170,7 +167,7 @@ fn readers(
     };
     let mut readers: Vec<_> = nodes.iter().map(direct).collect();
     // A host that stops after a product may look at its sources, as importance matrices do.
-    if let Some(Seen { fields, .. }) = nodes.last().filter(|_| export.host.is_ggml())
+    if let Some(Seen { fields, .. }) = nodes.last().filter(|_| host.is_ggml())
         && ["MUL_MAT", "MUL_MAT_ID"].map(|name| numbering.number(name)).contains(&Some(fields.op))
     {
         fields.srcs.iter().filter_map(|src| index_of.get(src)).for_each(|&src| readers[src] = None);
@@ -191,14 +188,14 @@ fn readers(
 ///
 /// # Safety
 /// The buffer is live.
-pub(super) unsafe fn holds_weights(export: &Export, raw: *mut RawBuffer) -> bool {
+pub(super) unsafe fn holds_weights(host: &Host, raw: *mut RawBuffer) -> bool {
     // SAFETY: the caller's promise.
-    unsafe { (*export.host.profile().buffer_rest(raw)).usage == USAGE_WEIGHTS }
+    unsafe { host.abi().get(raw, RawBuffer::usage) == USAGE_WEIGHTS }
 }
 
 /// Numbers buffers in the order of their first use.
 struct Placer<'a> {
-    export: &'a Export,
+    host: &'a Host,
     slots: Vec<Slot>,
     last: usize,
 }
@@ -210,7 +207,7 @@ impl Placer<'_> {
         // SAFETY: the caller's promise.
         unsafe {
             let Decoded { op, precision, count, srcs, layouts } =
-                decode(self.export.host.numbering(), fields)?;
+                decode(self.host.numbering(), fields)?;
             let mut placed = [None; MAX_SOURCES];
             for index in 0..count {
                 if let (Some(src), Some(layout)) = (srcs[index], layouts[index]) {
@@ -235,14 +232,13 @@ impl Placer<'_> {
         if self.last == self.slots.len() {
             // SAFETY: as in `node`; attaching fails for a null buffer.
             self.slots.push(unsafe {
-                let attached = Attached::new(self.export, raw)?;
-                Slot { raw, weights: holds_weights(self.export, raw), attached }
+                let attached = Attached::new(self.host, raw)?;
+                Slot { raw, weights: holds_weights(self.host, raw), attached }
             });
         }
         let slot = &self.slots[self.last];
         let mut place = Place::new(self.last, buffer::offset(fields, slot.attached.base)?);
-        place.weight =
-            slot.weights || (fields.flags & FLAG_WEIGHT != 0 && !self.export.host.is_ggml());
+        place.weight = slot.weights || (fields.flags & FLAG_WEIGHT != 0 && !self.host.is_ggml());
         Ok(place)
     }
 }

@@ -3,13 +3,13 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use ggbay_core::{Error, Result};
+use ggbay_core::{DType, Error, Result};
 use log::{Level, LevelFilter};
 
 use crate::abi::*;
-use crate::ggml::{self, Ggml, GraphFeatures, Symbols};
+use crate::ggml::{self, Ggml, Meanings, Symbols};
 use crate::ops::Numbering;
-use crate::system::function;
+use crate::system::{Module, function};
 
 pub(super) enum Host {
     Ggml(Box<Ggml>),
@@ -20,13 +20,13 @@ pub(super) enum Host {
 unsafe impl Sync for Host {}
 
 impl Host {
-    /// The ggml of this process, or why it cannot be served.
-    pub fn ggml() -> Result<Self, String> {
-        let module = ggml::find_in_process(ggml::CORE_SYMBOL).ok_or(
+    /// The ggml that a module has, or why it cannot be served.
+    pub fn ggml(module: Option<Module>) -> Result<Self, String> {
+        let module = module.ok_or(
             "it does not export ggml's functions; link ggml as a shared library, or export them \
              from the program (-rdynamic)",
         )?;
-        // SAFETY: the module has ggml's functions.
+        // SAFETY: functions of ggml's names are ggml's.
         unsafe { Ggml::new(Symbols::of(module.keep())) }.map(|ggml| Self::Ggml(Box::new(ggml)))
     }
 
@@ -42,17 +42,17 @@ impl Host {
         matches!(self, Self::Ggml(_))
     }
 
-    pub fn profile(&self) -> Profile {
+    pub fn abi(&self) -> &Abi {
         match self {
-            Self::Ggml(ggml) => ggml.profile,
-            Self::Ggbay(..) => Profile::C,
+            Self::Ggml(ggml) => &ggml.abi,
+            Self::Ggbay(..) => Abi::native(),
         }
     }
 
-    pub fn graphs(&self) -> GraphFeatures {
+    pub fn meanings(&self) -> &Meanings {
         match self {
-            Self::Ggml(ggml) => ggml.graphs,
-            Self::Ggbay(..) => GraphFeatures { compute_flag: true, use_counts: true, uid: true },
+            Self::Ggml(ggml) => &ggml.meanings,
+            Self::Ggbay(..) => &Meanings::NATIVE,
         }
     }
 
@@ -90,6 +90,22 @@ impl Host {
             }
             (layout, _) => Ok(layout?.extent()),
         }
+    }
+
+    /// The name of a type that we may not know.
+    pub fn type_name(&self, dtype: u32) -> String {
+        /// ggml's list of names has no bounds check, and every release has at least so many.
+        const LISTED: u32 = 40;
+        type Name = unsafe extern "C" fn(u32) -> *const c_char;
+        let name = match (DType::from_id(dtype), self) {
+            (Some(known), _) => Some(known.name().into()),
+            // SAFETY: the function's type, and a number that it lists.
+            (None, Self::Ggml(ggml)) if dtype < LISTED => unsafe {
+                ggml.symbols.get::<Name>("ggml_type_name").ok().map(|name| rust_text(name(dtype)))
+            },
+            _ => None,
+        };
+        name.unwrap_or_else(|| format!("number {dtype}"))
     }
 
     /// Whether the host has a device of this name already. Our registry settles clashes itself.

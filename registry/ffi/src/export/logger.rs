@@ -2,9 +2,10 @@
 
 use std::sync::Mutex;
 
-use log::{LevelFilter, Log, Metadata, Record};
+use log::{Level, LevelFilter, Log, Metadata, Record};
 
 use super::host::Host;
+use crate::abi::LOG_TARGET;
 use crate::system::lock;
 
 struct Logger(Mutex<Option<&'static Host>>);
@@ -12,8 +13,13 @@ struct Logger(Mutex<Option<&'static Host>>);
 static LOGGER: Logger = Logger(Mutex::new(None));
 
 /// The level that the user asked for.
-pub(super) fn chosen_level() -> Option<LevelFilter> {
+fn chosen_level() -> Option<LevelFilter> {
     std::env::var("GGBAY_LOG").ok()?.trim().parse().ok()
+}
+
+/// Whether a ggml host's user is to see a message that is meant for them.
+pub(super) fn shows(level: Level) -> bool {
+    chosen_level().unwrap_or(LevelFilter::Info) >= level
 }
 
 /// Logs to this host from now on, unless the plugin's author has set a logger.
@@ -33,7 +39,7 @@ impl Log for Logger {
     fn log(&self, record: &Record<'_>) {
         // A host in the same library as the plugin shares this logger: its records must not loop.
         let sink = *lock(&self.0);
-        if let Some(host) = sink.filter(|_| record.target() != crate::import::LOG_TARGET) {
+        if let Some(host) = sink.filter(|_| record.target() != LOG_TARGET) {
             host.log(record.level(), &record.args().to_string());
         }
     }

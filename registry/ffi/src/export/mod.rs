@@ -1,6 +1,9 @@
 //! Shows a [`Provider`] to a host through ggml's C interface.
 //!
 //! Registries, devices and buffer types last as long as the process, since ggml never frees them.
+//!
+//! Each module uses only those before it: `host`, `logger`, `site`, `buffer`, `convert`, `cache`,
+//! `buffer_type`, `event`, `stream`, `questions`, `device`, `reg`.
 
 mod buffer;
 mod buffer_type;
@@ -10,7 +13,9 @@ mod device;
 mod event;
 mod host;
 mod logger;
+mod questions;
 mod reg;
+mod site;
 mod stream;
 
 use std::ffi::{c_int, c_void};
@@ -24,6 +29,7 @@ use ggbay_core::Provider;
 use self::host::Host;
 use self::reg::Export;
 use crate::abi::{Handshake, INTERFACE_VERSION};
+use crate::ggml::{self, CORE_SYMBOL};
 use crate::system::lock;
 
 /// The argument of `ggbay_backend_init`. Only a host can make one.
@@ -34,7 +40,8 @@ pub struct Call(pub(crate) *mut Handshake);
 pub struct Plugin {
     make: fn() -> Box<dyn Provider>,
     provider: OnceLock<Box<dyn Provider>>,
-    for_ggml: OnceLock<Option<&'static Export>>,
+    /// By the address of its core: a process may hold several that were opened privately.
+    for_ggml: Mutex<Vec<(usize, Option<&'static Export>)>>,
     /// By the address of the host's table: a process may hold several copies of the registry.
     for_ggbay: Mutex<Vec<(usize, &'static Export)>>,
 }
@@ -45,7 +52,7 @@ impl Plugin {
         Self {
             make,
             provider: OnceLock::new(),
-            for_ggml: OnceLock::new(),
+            for_ggml: Mutex::new(Vec::new()),
             for_ggbay: Mutex::new(Vec::new()),
         }
     }
@@ -59,7 +66,7 @@ impl Plugin {
         let score = || {
             let provider = self.provider();
             // ggml loads one CPU library, the best that it finds, and relies on its extras.
-            let displaces = reg::is_cpu_backend(provider) && host::ggml_lacks_a_cpu();
+            let displaces = device::is_cpu_backend(provider) && host::ggml_lacks_a_cpu();
             if displaces { 0 } else { provider.score().try_into().unwrap_or(c_int::MAX) }
         };
         catch_unwind(AssertUnwindSafe(score)).unwrap_or(0)
@@ -67,19 +74,31 @@ impl Plugin {
 
     /// `ggml_backend_init`. Hosts may call it twice.
     pub fn init_for_ggml(&'static self) -> *mut c_void {
-        let start = || {
+        let start = |module| {
             let provider = self.provider();
-            let export = Host::ggml().map(|host| Export::new(host, provider)).inspect_err(|why| {
-                // There is no log to write to.
-                let name = provider.name();
-                let _ = writeln!(std::io::stderr(), "ggbay: {name} declines this program: {why}");
-            });
+            let export =
+                Host::ggml(module).map(|host| Export::new(host, provider)).inspect_err(|why| {
+                    // There is no log to write to.
+                    let name = provider.name();
+                    let _ =
+                        writeln!(std::io::stderr(), "ggbay: {name} declines this program: {why}");
+                });
             let export = export.ok()?;
-            logger::install(&export.host);
+            logger::install(export.host);
             export.announce();
             Some(export)
         };
-        let export = catch_unwind(AssertUnwindSafe(|| *self.for_ggml.get_or_init(start)));
+        let export = catch_unwind(AssertUnwindSafe(|| {
+            let module = ggml::find_in_process(CORE_SYMBOL);
+            let core = module.as_ref().and_then(|module| module.address(CORE_SYMBOL));
+            let (core, mut exports) = (core.map_or(0, |at| at.addr().get()), lock(&self.for_ggml));
+            let known = exports.iter().find(|(known, _)| *known == core);
+            known.map(|&(_, export)| export).unwrap_or_else(|| {
+                let export = start(module);
+                exports.push((core, export));
+                export
+            })
+        }));
         export.ok().flatten().map_or(null_mut(), |export| export.raw().cast())
     }
 
@@ -106,7 +125,7 @@ impl Plugin {
                 exports.push((handshake.host.addr(), export));
                 export
             });
-            logger::install(&export.host);
+            logger::install(export.host);
             handshake.score = self.provider().score();
             (handshake.maker, handshake.reg) = (export.maker.as_ptr(), export.raw());
             Ok(())

@@ -2,55 +2,46 @@
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::{self, null_mut};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use ggbay_core::{Error, Provider, Result};
-use log::{Level, LevelFilter};
+use log::Level;
 
-use super::buffer_type::TypeState;
 use super::device::DeviceState;
 use super::host::Host;
 use super::{logger, stream};
 use crate::abi::*;
-use crate::system::lock;
 
 /// A provider as one host sees it. Each state starts with the C structure that points to it.
 #[repr(C)]
 pub(super) struct Export {
     raw: RawReg,
-    pub host: Host,
-    pub provider: &'static dyn Provider,
+    pub host: &'static Host,
+    provider: &'static dyn Provider,
     name: CString,
     pub maker: CString,
     devices: OnceLock<Result<Vec<&'static DeviceState>>>,
-    pub buffer_types: Mutex<Vec<&'static TypeState>>,
 }
 
 // SAFETY: the C structure never changes.
 unsafe impl Sync for Export {}
 
-/// Whether this is a CPU backend proper, and not a driver that happens to run on the CPU.
-pub(super) fn is_cpu_backend(provider: &dyn Provider) -> bool {
-    provider.name().eq_ignore_ascii_case("CPU")
-}
-
 impl Export {
     pub fn new(host: Host, provider: &'static dyn Provider) -> &'static Self {
+        let host = &*Box::leak(Box::new(host));
+        let raw = (host.abi().make())
+            .with(RawReg::api_version, host.abi().profile.api_version)
+            .with(RawReg::get_name, Some(name))
+            .with(RawReg::get_device_count, Some(device_count))
+            .with(RawReg::get_device, Some(device))
+            .with(RawReg::get_proc_address, Some(proc_address));
         Box::leak(Box::new(Self {
-            raw: RawReg {
-                api_version: API_VERSION,
-                name: Some(name),
-                device_count: Some(device_count),
-                device: Some(device),
-                proc_address: Some(proc_address),
-                context: null_mut(),
-            },
+            raw: raw.done(),
             host,
             provider,
             name: c_text(provider.name()),
             maker: c_text(provider.maker()),
             devices: OnceLock::new(),
-            buffer_types: Mutex::new(Vec::new()),
         }))
     }
 
@@ -62,7 +53,8 @@ impl Export {
     fn devices(&'static self) -> Result<&'static [&'static DeviceState]> {
         let list = || {
             let devices = self.provider.devices()?;
-            Ok(devices.into_iter().map(|device| DeviceState::new(self, device)).collect())
+            let export = |device| DeviceState::new(self.host, self.raw(), self.provider, device);
+            Ok(devices.into_iter().map(export).collect())
         };
         self.devices.get_or_init(list).as_deref().map_err(Clone::clone)
     }
@@ -70,10 +62,9 @@ impl Export {
     /// Tells a ggml host's user of each device, or why there is none.
     pub fn announce(&'static self) {
         let (host, name) = (&self.host, self.provider.name());
-        let shown = logger::chosen_level().unwrap_or(LevelFilter::Info);
         host.guard(name, (), || {
             match self.devices() {
-                Ok(devices) if shown >= Level::Info => {
+                Ok(devices) if logger::shows(Level::Info) => {
                     devices.iter().for_each(|device| host.log(Level::Info, &device.summary()));
                 }
                 Err(Error::Unavailable(why)) => log::warn!("{name} has no device: {why}"),
@@ -81,11 +72,6 @@ impl Export {
             }
             Ok(())
         });
-    }
-
-    /// The state of a buffer type, if it is one of ours.
-    pub fn own_buffer_type(&self, raw: *mut RawBufferType) -> Option<&'static TypeState> {
-        lock(&self.buffer_types).iter().copied().find(|state| state.raw() == raw)
     }
 
     /// The devices. A ggml host has been told already why there are none.

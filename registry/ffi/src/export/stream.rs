@@ -3,15 +3,15 @@
 use std::ffi::{c_char, c_int};
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::ptr::{NonNull, null_mut};
+use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, Weak};
 
 use ggbay_core::{Backend, Buffer, Error, HostMemory, Region, Result};
 
 use super::buffer::{self, Attached, BufferState};
 use super::cache::GraphCache;
-use super::device::DeviceState;
 use super::event::EventState;
+use super::site::Site;
 use crate::abi::*;
 use crate::system::lock;
 
@@ -20,8 +20,8 @@ static GUID: [u8; 16] = *b"ggbay backend \x00\x01";
 
 #[repr(C)]
 struct StreamState {
-    raw: Room,
-    device: &'static DeviceState,
+    raw: RawBackend,
+    site: &'static Site,
     stream: Mutex<Stream>,
 }
 
@@ -48,7 +48,7 @@ impl Transfer {
     /// # Safety
     /// The tensor is null or live, and `data` is null or has `len` bytes until the work finishes.
     unsafe fn new(
-        device: &DeviceState,
+        site: &Site,
         tensor: *const RawTensor,
         data: *mut u8,
         (at, len): (usize, usize),
@@ -56,7 +56,7 @@ impl Transfer {
         // SAFETY: the caller's promise.
         unsafe {
             let tensor = tensor.as_ref().ok_or_else(buffer::no_tensor)?;
-            let attached = Attached::new(device.export, tensor.fields.home())?;
+            let attached = Attached::new(site.host, tensor.fields.home())?;
             let (region, bytes) =
                 buffer::locate(tensor, at, len, attached.base, attached.buffer.size())?;
             let memory =
@@ -107,52 +107,43 @@ impl Stream {
 }
 
 /// Hands a backend to the host.
-pub(super) fn new(device: &'static DeviceState, backend: Box<dyn Backend>) -> *mut RawBackend {
+pub(super) fn new(
+    site: &'static Site,
+    backend: Box<dyn Backend>,
+    asynchronous: bool,
+) -> *mut RawBackend {
     let (graphs, writes, reads) = Default::default();
     let stream = Mutex::new(Stream { backend, graphs, fault: None, writes, reads });
-    let state = Box::new(StreamState { raw: Room::default(), device, stream });
-    let raw = Box::into_raw(state).cast::<RawBackend>();
-    let asynchronous = device.info.capabilities.asynchronous;
-    // SAFETY: the state starts with room for either profile.
-    unsafe {
-        raw.write(RawBackend {
-            guid: &GUID,
-            name: Some(name),
-            free: Some(free),
-            write_async: asynchronous.then_some(write_async),
-            read_async: asynchronous.then_some(read_async),
-        });
-        device.export.host.profile().backend_rest(raw).write(BackendRest {
-            copy_async: 0,
-            synchronize: Some(synchronize),
-            plans: [0; 4],
-            compute: Some(compute),
-            record: Some(record),
-            wait: Some(wait),
-            optimize: 0,
-            device: device.raw(),
-            context: null_mut(),
-        });
-    }
-    raw
+    let raw = (site.host.abi().make())
+        .with(RawBackend::guid, &raw const GUID)
+        .with(RawBackend::get_name, Some(name))
+        .with(RawBackend::free, Some(free))
+        .with(RawBackend::set_tensor_async, asynchronous.then_some(write_async))
+        .with(RawBackend::get_tensor_async, asynchronous.then_some(read_async))
+        .with(RawBackend::synchronize, Some(synchronize))
+        .with(RawBackend::graph_compute, Some(compute))
+        .with(RawBackend::event_record, Some(record))
+        .with(RawBackend::event_wait, Some(wait))
+        .with(RawBackend::device, site.device);
+    Box::into_raw(Box::new(StreamState { raw: raw.done(), site, stream })).cast()
 }
 
 /// Runs a callback that cannot return its failure: a ggml host meets it at the next graph.
-unsafe fn run(raw: *mut RawBackend, body: impl FnOnce(&DeviceState, &mut Stream) -> Result<()>) {
+unsafe fn run(raw: *mut RawBackend, body: impl FnOnce(&Site, &mut Stream) -> Result<()>) {
     // SAFETY: these callbacks are only in a `StreamState`, and the host passes a live one.
-    let StreamState { device, stream, .. } = unsafe { &*raw.cast() };
-    let (host, stream) = (&device.export.host, &mut *lock(stream));
-    if let Err(error) = host.attempt(&device.info.name, || body(device, stream)) {
+    let StreamState { site, stream, .. } = unsafe { &*raw.cast() };
+    let stream = &mut *lock(stream);
+    if let Err(error) = site.attempt(|| body(site, stream)) {
         // The host's memory must be given up before the host frees it.
-        device.guard(false, || Ok(stream.backend.synchronize().is_ok()));
+        site.guard(false, || Ok(stream.backend.synchronize().is_ok()));
         stream.abandon(&error);
-        stream.fault = host.is_ggml().then_some(error);
+        stream.fault = site.host.is_ggml().then_some(error);
     }
 }
 
 unsafe extern "C" fn name(raw: *mut RawBackend) -> *const c_char {
     // SAFETY: as in `run`.
-    unsafe { (*raw.cast::<StreamState>()).device.name.as_ptr() }
+    unsafe { (*raw.cast::<StreamState>()).site.c_name.as_ptr() }
 }
 
 unsafe extern "C" fn free(raw: *mut RawBackend) {
@@ -164,7 +155,7 @@ unsafe extern "C" fn free(raw: *mut RawBackend) {
         });
         Box::from_raw(raw.cast::<StreamState>())
     };
-    state.device.discard(state);
+    state.site.discard(state);
 }
 
 unsafe extern "C" fn synchronize(raw: *mut RawBackend) {
@@ -174,7 +165,7 @@ unsafe extern "C" fn synchronize(raw: *mut RawBackend) {
 
 pub(super) unsafe extern "C" fn set_threads(raw: *mut RawBackend, threads: c_int) {
     if let Some(threads) = usize::try_from(threads).ok().and_then(NonZeroUsize::new) {
-        let body = |_: &DeviceState, stream: &mut Stream| {
+        let body = |_: &Site, stream: &mut Stream| {
             stream.backend.set_threads(threads);
             Ok(())
         };
@@ -190,9 +181,9 @@ unsafe extern "C" fn write_async(
     at: usize,
     len: usize,
 ) {
-    let body = |device: &DeviceState, stream: &mut Stream| {
+    let body = |site: &Site, stream: &mut Stream| {
         // SAFETY: the host leaves the data alone until it has waited for the write.
-        let transfer = unsafe { Transfer::new(device, tensor, data.cast_mut(), (at, len))? };
+        let transfer = unsafe { Transfer::new(site, tensor, data.cast_mut(), (at, len))? };
         let data = stream.borrow(|| transfer.memory.read(0..len));
         transfer.attached.own.iter().for_each(|own| stream.note_write(own, &transfer.bytes));
         stream.backend.write_async(transfer.buffer(), &transfer.region, at, data?)
@@ -208,25 +199,25 @@ unsafe extern "C" fn read_async(
     at: usize,
     len: usize,
 ) {
-    let body = |device: &DeviceState, stream: &mut Stream| {
+    let body = |site: &Site, stream: &mut Stream| {
         // SAFETY: the read ends here, or else the host is ours and waits for it.
-        let transfer = unsafe { Transfer::new(device, tensor, into, (at, len))? };
+        let transfer = unsafe { Transfer::new(site, tensor, into, (at, len))? };
         let guard = stream.borrow(|| transfer.memory.write(0..len));
         stream.reads.push((into, len));
         stream.backend.read_async(transfer.buffer(), &transfer.region, at, guard?)?;
         // llama.cpp frees logits that it never looked at without waiting for them.
-        if device.export.host.is_ggml() { stream.synchronize() } else { Ok(()) }
+        if site.host.is_ggml() { stream.synchronize() } else { Ok(()) }
     };
     // SAFETY: as in `synchronize`.
     unsafe { run(raw, body) }
 }
 
 unsafe extern "C" fn record(raw: *mut RawBackend, event: *mut RawEvent) {
-    let body = |device: &DeviceState, stream: &mut Stream| {
+    let body = |site: &Site, stream: &mut Stream| {
         // SAFETY: the host passes a live event.
-        let event = unsafe { EventState::of(event, device) };
+        let event = unsafe { EventState::of(event, site) };
         let event = event.ok_or_else(|| Error::Invalid("the event is another backend's".into()))?;
-        *lock(&event.recorded) = Some(stream.backend.record()?);
+        event.record(stream.backend.record()?);
         // The host may now wait for the event alone, and then free what it read into.
         stream.reads.clear();
         Ok(())
@@ -236,15 +227,15 @@ unsafe extern "C" fn record(raw: *mut RawBackend, event: *mut RawEvent) {
 }
 
 unsafe extern "C" fn wait(raw: *mut RawBackend, event: *mut RawEvent) {
-    let body = |device: &DeviceState, stream: &mut Stream| {
+    let body = |site: &Site, stream: &mut Stream| {
         // SAFETY: the host passes a live event, which its own device can wait for.
         unsafe {
-            if let Some(own) = EventState::of(event, device) {
-                let recorded = lock(&own.recorded).clone();
-                return recorded.map_or(Ok(()), |recorded| stream.backend.wait(&*recorded));
+            if let Some(own) = EventState::of(event, site) {
+                return own.recorded().map_or(Ok(()), |recorded| stream.backend.wait(&*recorded));
             }
             if let Some(&RawEvent { device, .. }) = event.as_ref() {
-                (*device).event_synchronize.inspect(|synchronize| synchronize(device, event));
+                let synchronize = site.host.abi().get(device, RawDevice::event_synchronize);
+                synchronize.inspect(|synchronize| synchronize(device, event));
             }
         }
         Ok(())
@@ -255,14 +246,14 @@ unsafe extern "C" fn wait(raw: *mut RawBackend, event: *mut RawEvent) {
 
 unsafe extern "C" fn compute(raw: *mut RawBackend, graph: *mut RawGraph) -> c_int {
     // SAFETY: as in `run`.
-    let StreamState { device, stream, .. } = unsafe { &*raw.cast() };
-    let done = device.export.host.attempt(&device.info.name, || {
+    let StreamState { site, stream, .. } = unsafe { &*raw.cast() };
+    let done = site.attempt(|| {
         let stream = &mut *lock(stream);
         if let Some(error) = stream.fault.take() {
             return Err(Error::Invalid(format!("earlier work failed: {error}")));
         }
         // SAFETY: the host passes a graph whose tensors and buffers are live.
-        let (graph, buffers) = unsafe { stream.graphs.get(device.export, graph)? };
+        let (graph, buffers) = unsafe { stream.graphs.get(site.host, graph)? };
         if graph.nodes().is_empty() {
             return Ok(());
         }

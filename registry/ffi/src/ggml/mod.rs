@@ -1,16 +1,22 @@
 //! A ggml that is loaded in this process: its functions, and the layout that it has.
 
+mod meanings;
 mod probe;
 
 use std::ffi::{c_char, c_void};
-use std::ptr::{NonNull, null_mut};
+use std::ptr::NonNull;
 
-use crate::abi::{Profile, RawBuffer, RawBufferType, RawGraph, RawTensor, rust_text};
-use crate::ops::{self, Numbering, Vocabulary};
+pub(crate) use self::meanings::{GraphFeatures, Meanings};
+use self::probe::Misfit;
+use crate::abi::*;
+use crate::ops::{self, Numbering};
 use crate::system::{Module, function};
 
 /// A symbol that every ggml has, in the library that holds its core.
 pub(crate) const CORE_SYMBOL: &str = "ggml_backend_buffer_init";
+
+/// The ops that ggml numbers after `GLU`, which ended its list for long.
+const LATE_OPS: [&str; 2] = ["SLEEP", "SIGMOID_BACK"];
 
 type Lookup = Box<dyn Fn(&str) -> Option<NonNull<c_void>> + Send + Sync>;
 
@@ -30,28 +36,14 @@ impl Symbols {
     /// `F` is the function's type.
     pub unsafe fn get<F: Copy>(&self, name: &str) -> Result<F, String> {
         // SAFETY: the caller's promise.
-        self.0(name).map(|at| unsafe { function(at) }).ok_or(format!("its ggml lacks {name}"))
+        self.0(name).map(|at| unsafe { function(at) }).ok_or(format!("it lacks {name}"))
     }
 }
 
-/// The first part of the process that has this ggml function. A program that opened its libraries
-/// privately, as language bindings do, has them only under their names.
+/// The first part of the process that has this ggml function. Language bindings open their
+/// libraries privately, and wheels rename them.
 pub(crate) fn find_in_process(symbol: &str) -> Option<Module> {
-    let by_name = ["ggml-base", "ggml", "llama", "whisper"].into_iter();
-    let mut modules =
-        Module::program().into_iter().chain(by_name.filter_map(Module::already_loaded));
-    modules.find(|module| module.address(symbol).is_some())
-}
-
-/// What a side of the interface does with graphs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct GraphFeatures {
-    /// Nodes without the compute flag are to be skipped.
-    pub compute_flag: bool,
-    /// The use counts are where we expect them.
-    pub use_counts: bool,
-    /// Graphs have a number that changes with their contents.
-    pub uid: bool,
+    Module::all().find(|module| module.address(symbol).is_some())
 }
 
 #[repr(C)]
@@ -61,23 +53,24 @@ struct InitParams {
     no_alloc: bool,
 }
 
-/// A table that is passed by value.
-#[repr(C)]
-struct Slots<const N: usize>([usize; N]);
-
 /// A ggml whose layout agrees with one of ours.
 pub(crate) struct Ggml {
     pub symbols: Symbols,
-    pub profile: Profile,
-    pub graphs: GraphFeatures,
+    pub abi: Abi,
+    pub tensors: TensorSize,
+    pub meanings: Meanings,
     pub numbering: Numbering,
-    pub vocabulary: Vocabulary,
     pub contexts: Contexts,
     pub free_buffer: unsafe extern "C" fn(*mut RawBuffer),
     pub tensor_bytes: unsafe extern "C" fn(*const RawTensor) -> usize,
     pub cpu_buffer_type: unsafe extern "C" fn() -> *mut RawBufferType,
-    buffer_init: unsafe extern "C" fn(),
+    buffer_init: unsafe extern "C" fn(usize, EmptySlots, usize, usize) -> *mut RawBuffer,
 }
+
+/// A buffer's slots, passed by value. Where every argument is 0, it makes no difference to any C
+/// calling convention that the callee's table is shorter.
+#[repr(C)]
+struct EmptySlots([usize; ROOM]);
 
 impl Ggml {
     /// Checks the layout, or says why this ggml cannot be served.
@@ -85,21 +78,50 @@ impl Ggml {
     /// # Safety
     /// The symbols are those of a ggml.
     pub unsafe fn new(symbols: Symbols) -> Result<Self, String> {
-        // The version lags behind the layout, so it is not consulted.
-        let profile =
-            if symbols.has("ggml_backend_tensor_set_2d") { Profile::C } else { Profile::B };
-        // SAFETY: these functions have had these types in every release.
+        // SAFETY: the caller's promise.
+        unsafe { Self::described_by(&TABLE, symbols) }
+    }
+
+    /// # Safety
+    /// As for [`Ggml::new`].
+    pub unsafe fn described_by(table: &Table, symbols: Symbols) -> Result<Self, String> {
+        // SAFETY: the caller's promise, and the function's type.
+        let version = unsafe {
+            let version = symbols.get::<unsafe extern "C" fn() -> *const c_char>("ggml_version");
+            version.map_or("no version".into(), |get| format!("version {}", rust_text(get())))
+        };
+        let known = table.range();
+        // SAFETY: the caller's promise.
+        unsafe { Self::probed(table, symbols) }.map_err(|misfit| match misfit {
+            Misfit::Old => format!(
+                "its ggml ({version}) is too old, from before September 2025, and ggbay knows \
+                 {known}; update it"
+            ),
+            Misfit::Unknown(what) => format!(
+                "its ggml ({version}) has a layout that this release of ggbay does not know \
+                 ({what}), and ggbay knows {known}; update ggbay"
+            ),
+        })
+    }
+
+    unsafe fn probed(table: &Table, symbols: Symbols) -> Result<Self, Misfit> {
+        let revealed = |profile: &Profile| symbols.has(&probe::in_full(profile.revealed_by));
+        let abi = table.newest(revealed).ok_or(Misfit::Old)?;
+        // SAFETY: these functions have had these types in every release. The lists of ops are read
+        // only once the age is known, as an old ggml's ends before `GLU`.
         unsafe {
+            probe::check_props(&symbols)?;
             let (contexts, numbering) = (Contexts::new(&symbols)?, numbering(&symbols)?);
+            let (tensors, graphs) = probe::verify(&symbols, &contexts, &numbering, &abi)?;
             Ok(Self {
-                graphs: probe::verify(&symbols, &contexts, &numbering, profile)?,
+                meanings: Meanings::of(&symbols, graphs),
                 free_buffer: symbols.get("ggml_backend_buffer_free")?,
                 tensor_bytes: symbols.get("ggml_nbytes")?,
                 cpu_buffer_type: symbols.get("ggml_backend_cpu_buffer_type")?,
                 buffer_init: symbols.get(CORE_SYMBOL)?,
-                vocabulary: Vocabulary::of(|name| symbols.has(name)),
                 symbols,
-                profile,
+                abi,
+                tensors,
                 numbering,
                 contexts,
             })
@@ -108,22 +130,8 @@ impl Ggml {
 
     /// A buffer with empty slots, from the allocator that ggml frees it with.
     pub fn new_buffer(&self) -> *mut RawBuffer {
-        unsafe fn call<const N: usize>(init: unsafe extern "C" fn()) -> *mut RawBuffer {
-            type Init<const N: usize> =
-                unsafe extern "C" fn(*mut c_void, Slots<N>, *mut c_void, usize) -> *mut RawBuffer;
-            // SAFETY: the caller gives the length of the table, and ggml only stores the values.
-            unsafe {
-                let init = std::mem::transmute::<unsafe extern "C" fn(), Init<N>>(init);
-                init(null_mut(), Slots([0; N]), null_mut(), 0)
-            }
-        }
-        // SAFETY: the probe found where the table ends.
-        unsafe {
-            match self.profile {
-                Profile::B => call::<9>(self.buffer_init),
-                Profile::C => call::<11>(self.buffer_init),
-            }
-        }
+        // SAFETY: ggml only stores the values.
+        unsafe { (self.buffer_init)(0, EmptySlots([0; ROOM]), 0, 0) }
     }
 }
 
@@ -140,11 +148,11 @@ unsafe fn numbering(symbols: &Symbols) -> Result<Numbering, String> {
         }
         Ok::<_, String>(names)
     };
-    let ops = list("ggml_op_name", vec!["UNARY", "GLU"])?;
-    // A family has a member if ggml has the function that builds it.
-    let in_family = |name: &&str| {
-        !ops.iter().any(|op| op == name) && symbols.has(&format!("ggml_{}", name.to_lowercase()))
-    };
+    // A list has a name if ggml has the function that builds that op.
+    let is_built = |name: &&str| symbols.has(&format!("ggml_{}", name.to_lowercase()));
+    let late = LATE_OPS.into_iter().filter(is_built);
+    let ops = list("ggml_op_name", late.chain(["UNARY", "GLU"]).collect())?;
+    let in_family = |name: &&str| !ops.iter().any(|op| op == name) && is_built(name);
     let unary = list("ggml_unary_op_name", ops::unary_names().filter(in_family).collect())?;
     let gated = list("ggml_glu_op_name", ops::GATED.into_iter().filter(in_family).collect())?;
     Ok(Numbering { ops, unary, gated })

@@ -3,14 +3,14 @@
 use ggbay_core::{Buffer, Error, Region, Result};
 
 use super::buffer::ImportedBuffer;
-use super::device::Link;
-use super::host;
-use crate::abi::{Pinned, RawTensor, Room};
+use super::host::{self, Lent};
+use super::link::Link;
+use crate::abi::{Pinned, RawTensor};
 
 /// A buffer in the form that a device can compute on.
 pub(super) enum Bindable<'a> {
     Own(&'a ImportedBuffer),
-    Lent(Pinned<Room>, *mut u8),
+    Lent(Pinned<Lent>, *mut u8),
 }
 
 impl<'a> Bindable<'a> {
@@ -20,8 +20,8 @@ impl<'a> Bindable<'a> {
             return Ok(Self::Own(own));
         }
         match buffer.host_memory() {
-            Some(memory) if device.supports_raw_type(host::plain_memory()) => {
-                Ok(Self::Lent(host::lend(memory, device.dialect.profile()), memory.as_ptr()))
+            Some(memory) if device.supports_raw_type(device.plain_memory()) => {
+                Ok(Self::Lent(host::lend(memory, device.abi()), memory.as_ptr()))
             }
             _ => Err(Error::Unsupported(format!(
                 "computing on {} in a buffer of {}",

@@ -3,14 +3,13 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use ggbay_core::{Buffer, BufferType, DType, HostBuffer, HostMemory, Layout, Region, Result};
+use ggbay_core::{Buffer, BufferType, DType, HostBuffer, HostMemory, Layout, Node, Region, Result};
 
-use super::buffer_type::ImportedType;
-use super::device::Link;
 use super::dialect::Dialect;
 use super::host;
+use super::link::Link;
 use crate::abi::*;
 use crate::system::lock;
 
@@ -37,7 +36,7 @@ impl Drop for Handle {
     }
 }
 
-pub(super) type Shared = Arc<Pinned<RawTensor>>;
+pub(super) type Shared = Arc<OwnedTensor>;
 
 /// ggml's backends hang their own data on a tensor, so the tensors that they have initialized are
 /// kept, and every other is shown to them as a view.
@@ -55,9 +54,11 @@ pub(super) struct ImportedBuffer {
     handle: Arc<Handle>,
     base: *mut u8,
     size: usize,
-    buffer_type: Arc<ImportedType>,
+    buffer_type: Arc<dyn BufferType>,
     host: Option<HostBuffer>,
     tensors: Mutex<Tensors>,
+    /// ggml's buffers have no locks of their own. It is taken after `tensors`, never before.
+    turn: RwLock<()>,
 }
 
 // SAFETY: the base is only passed back to the plugin.
@@ -71,23 +72,31 @@ pub(super) struct Shown {
     pub viewed: Option<Shared>,
 }
 
+/// The right to call the plugin on a buffer.
+#[expect(dead_code, reason = "it is only held")]
+pub(super) enum Access<'a> {
+    Shared(RwLockReadGuard<'a, ()>),
+    Sole(RwLockWriteGuard<'a, ()>),
+}
+
 impl ImportedBuffer {
     /// # Safety
     /// `raw` is a new buffer of this type, of at least `size` bytes.
     pub unsafe fn new(
-        buffer_type: &ImportedType,
+        link: &Link,
+        buffer_type: Arc<dyn BufferType>,
         raw: *mut RawBuffer,
         size: usize,
     ) -> Result<Self> {
-        let handle = Arc::new(Handle { link: buffer_type.link.clone(), raw });
+        let handle = Arc::new(Handle { link: link.clone(), raw });
         // SAFETY: the caller's promise. The memory of a host type is valid until it is freed.
         unsafe {
-            let base = buffer_type.link.required((*raw).base, "get_base")?(raw);
+            let base = link.required(raw, RawBuffer::get_base)?(raw);
             let memory = NonNull::new(base).filter(|_| buffer_type.is_host());
             let host = memory
                 .map(|start| HostBuffer::new(HostMemory::from_raw(start, size, handle.clone())));
-            let (buffer_type, tensors) = (Arc::new(buffer_type.clone()), Mutex::default());
-            Ok(Self { handle, base, size, buffer_type, host, tensors })
+            let (tensors, turn) = Default::default();
+            Ok(Self { handle, base, size, buffer_type, host, tensors, turn })
         }
     }
 
@@ -109,16 +118,42 @@ impl ImportedBuffer {
     }
 
     pub fn raw_type(&self) -> *mut RawBufferType {
-        self.buffer_type.raw
+        self.slot(RawBuffer::buft)
     }
 
     pub fn epoch(&self) -> u64 {
         lock(&self.tensors).epoch
     }
 
-    fn table(&self) -> (&RawBuffer, *mut BufferRest) {
+    fn slot<T: Default>(&self, slot: Slot<RawBuffer, T>) -> T {
         // SAFETY: the buffer is live, and its slots never change.
-        (unsafe { &*self.raw() }, self.link().dialect.profile().buffer_rest(self.raw()))
+        unsafe { self.link().abi().get(self.raw(), slot) }
+    }
+
+    /// Waits for other threads' calls on it. A plugin of ours sees to that itself.
+    pub fn access(&self, sole: bool) -> Option<Access<'_>> {
+        (!matches!(self.link().dialect, Dialect::Native)).then(|| match sole {
+            true => Access::Sole(self.turn.write().unwrap_or_else(PoisonError::into_inner)),
+            false => Access::Shared(self.turn.read().unwrap_or_else(PoisonError::into_inner)),
+        })
+    }
+
+    /// Calls one of its slots, alone.
+    fn call<T>(&self, call: impl FnOnce() -> T) -> Result<T> {
+        let _access = self.access(true);
+        host::checked(call)
+    }
+
+    /// Fails unless all that the backend may write for this node lies inside the buffer.
+    pub fn check_room(&self, node: &Node) -> Result<()> {
+        let dst = node.dst();
+        let size = self.buffer_type.result_size(node.signature());
+        // A part of a tensor has no padding of its own.
+        if size > self.buffer_type.alloc_size(&dst.layout) {
+            Region::new(Layout::new(DType::I8, &[size])?, dst.place.offset)
+                .locate(0, 0, self.size)?;
+        }
+        Ok(())
     }
 
     /// A tensor at this place, that the plugin has not seen.
@@ -131,10 +166,10 @@ impl ImportedBuffer {
 
     /// Lets the plugin prepare a tensor of this buffer.
     pub fn initialize(&self, tensor: RawTensor) -> Result<Shared> {
-        let tensor = Pinned::new(tensor);
-        if let Some(init) = self.table().0.init_tensor {
+        let tensor = self.link().dialect.pin(tensor);
+        if let Some(init) = self.slot(RawBuffer::init_tensor) {
             // SAFETY: the buffer is live, and the tensor lies inside it.
-            if host::checked(|| unsafe { init(self.raw(), tensor.get()) })? != SUCCESS {
+            if self.call(|| unsafe { init(self.raw(), tensor.get()) })? != SUCCESS {
                 return Err(self.link().failed("init_tensor", "the plugin gave no reason"));
             }
         }
@@ -146,7 +181,7 @@ impl ImportedBuffer {
         region.locate(0, 0, self.size)?;
         let mut view = self.place(region);
         if matches!(self.link().dialect, Dialect::Native) {
-            return Ok(Shown { tensor: Arc::new(Pinned::new(view)), viewed: None });
+            return Ok(Shown { tensor: Arc::new(self.link().dialect.pin(view)), viewed: None });
         }
         let mut tensors = lock(&self.tensors);
         let (start, viewed) = match tensors.allocated.range(..=region.offset).next_back() {
@@ -167,17 +202,16 @@ impl ImportedBuffer {
     }
 
     /// Calls a slot with a tensor of which `len` bytes are moved.
-    fn transfer<F>(
+    fn transfer(
         &self,
-        (slot, name): (Option<F>, &str),
         (region, at, len): (&Region, usize, usize),
-        call: impl FnOnce(F, *mut RawTensor),
+        call: impl FnOnce(*mut RawTensor) -> Result<()>,
     ) -> Result<()> {
         if region.locate(at, len, self.size)?.is_empty() {
             return Ok(());
         }
-        let (slot, shown) = (self.link().required(slot, name)?, self.show(region)?);
-        host::checked(|| call(slot, shown.tensor.get()))
+        let shown = self.show(region)?;
+        self.call(|| call(shown.tensor.get()))?
     }
 }
 
@@ -226,28 +260,30 @@ impl Buffer for ImportedBuffer {
         if let Some(host) = &self.host {
             return host.write(region, at, data);
         }
-        self.transfer(
-            (self.table().0.write, "set_tensor"),
-            (region, at, data.len()),
-            |write, tensor| {
-                // SAFETY: the bytes lie inside the tensor, and it inside this live buffer.
-                unsafe { write(self.raw(), tensor, data.as_ptr(), at, data.len()) }
-            },
-        )
+        let (raw, from, len) = (self.raw(), data.as_ptr(), data.len());
+        // SAFETY: the bytes lie inside the tensor, and it inside this live buffer.
+        self.transfer((region, at, len), |tensor| unsafe {
+            match (self.slot(RawBuffer::set_tensor), self.slot(RawBuffer::set_tensor_n)) {
+                (None, Some(write)) => write(raw, &tensor, &from, &at, &len, 1),
+                _ => self.link().required(raw, RawBuffer::set_tensor)?(raw, tensor, from, at, len),
+            }
+            Ok(())
+        })
     }
 
     fn read(&self, region: &Region, at: usize, into: &mut [u8]) -> Result<()> {
         if let Some(host) = &self.host {
             return host.read(region, at, into);
         }
-        self.transfer(
-            (self.table().0.read, "get_tensor"),
-            (region, at, into.len()),
-            |read, tensor| {
-                // SAFETY: as in `write`.
-                unsafe { read(self.raw(), tensor, into.as_mut_ptr(), at, into.len()) }
-            },
-        )
+        let (raw, to, len) = (self.raw(), into.as_mut_ptr(), into.len());
+        // SAFETY: as in `write`.
+        self.transfer((region, at, len), |tensor| unsafe {
+            match (self.slot(RawBuffer::get_tensor), self.slot(RawBuffer::get_tensor_n)) {
+                (None, Some(read)) => read(raw, &tensor, &to, &at, &len, 1),
+                _ => self.link().required(raw, RawBuffer::get_tensor)?(raw, tensor, to, at, len),
+            }
+            Ok(())
+        })
     }
 
     fn fill(&self, region: &Region, at: usize, len: usize, value: u8) -> Result<()> {
@@ -257,13 +293,14 @@ impl Buffer for ImportedBuffer {
         // Some of ggml's backends have no fill, and some fill only whole words.
         let bytes = region.locate(at, len, self.size)?;
         let whole_words = (bytes.start | bytes.end).is_multiple_of(4);
-        let fill = self.table().0.fill;
-        if fill.is_none() || !(whole_words || matches!(self.link().dialect, Dialect::Native)) {
+        let able = whole_words || matches!(self.link().dialect, Dialect::Native);
+        let Some(fill) = self.slot(RawBuffer::memset_tensor).filter(|_| able) else {
             return self.write(region, at, &vec![value; len]);
-        }
-        self.transfer((fill, "memset_tensor"), (region, at, len), |fill, tensor| {
+        };
+        self.transfer((region, at, len), |tensor| {
             // SAFETY: as in `write`.
-            unsafe { fill(self.raw(), tensor, value, at, len) }
+            unsafe { fill(self.raw(), tensor, value, at, len) };
+            Ok(())
         })
     }
 
@@ -273,23 +310,36 @@ impl Buffer for ImportedBuffer {
         }
         // SAFETY: the buffer is live.
         unsafe {
-            let clear = self.link().required((*self.table().1).clear, "clear")?;
-            host::checked(|| clear(self.raw(), value))
+            let clear = self.link().required(self.raw(), RawBuffer::clear)?;
+            self.call(|| clear(self.raw(), value))
         }
     }
 
     fn copy_from(&self, region: &Region, source: &dyn Buffer, from: &Region) -> Result<bool> {
         let source = Self::of(source, self.link()).filter(|source| source.host.is_none());
-        // SAFETY: the buffer is live.
-        let copy = unsafe { (*self.table().1).copy }.filter(|_| self.host.is_none());
-        let (Some(source), Some(copy), true) = (source, copy, region.layout == from.layout) else {
+        let Some(source) = source.filter(|_| self.host.is_none() && region.layout == from.layout)
+        else {
             return Ok(false);
         };
         let (from, to) = (source.show(from)?, self.show(region)?);
         if region.layout.is_empty() {
             return Ok(true);
         }
+        let (from, to) = (from.tensor.get(), to.tensor.get());
+        let _access = access_all(vec![(source, true), (self, true)]);
         // SAFETY: both tensors lie inside live buffers, and have one layout as ggml demands.
-        host::checked(|| unsafe { copy(self.raw(), from.tensor.get(), to.tensor.get()) })
+        host::checked(|| unsafe {
+            match (self.slot(RawBuffer::cpy_tensor), self.slot(RawBuffer::cpy_tensor_n)) {
+                (Some(copy), _) => copy(self.raw(), from, to),
+                (None, copy) => copy.is_some_and(|copy| copy(self.raw(), &from, &to, 1)),
+            }
+        })
     }
+}
+
+/// As [`ImportedBuffer::access`], in an order that no two threads can disagree on.
+pub(super) fn access_all(mut buffers: Vec<(&ImportedBuffer, bool)>) -> Vec<Access<'_>> {
+    buffers.sort_by_key(|&(buffer, sole)| (buffer.raw(), !sole));
+    buffers.dedup_by_key(|(buffer, _)| buffer.raw());
+    buffers.into_iter().filter_map(|(buffer, sole)| buffer.access(sole)).collect()
 }

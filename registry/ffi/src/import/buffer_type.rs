@@ -3,12 +3,15 @@
 use std::ptr::null;
 use std::sync::Arc;
 
-use ggbay_core::{Buffer, BufferType, Error, Layout, Result};
+use ggbay_core::{Buffer, BufferType, Error, Layout, Result, Signature};
 
 use super::buffer::ImportedBuffer;
-use super::device::Link;
-use super::host;
+use super::dialect::Dialect;
+use super::link::Link;
+use super::{host, questions};
 use crate::abi::*;
+
+type AskSize = unsafe extern "C" fn(*mut RawBufferType) -> usize;
 
 #[derive(Clone)]
 pub(super) struct ImportedType {
@@ -27,16 +30,23 @@ impl ImportedType {
     /// The type is the device's, and lasts for good.
     pub unsafe fn new(link: Link, raw: *mut RawBufferType) -> Self {
         // SAFETY: the caller's promise.
-        let name = unsafe { rust_text((*raw).name.map_or(null(), |name| name(raw))) };
+        let name = unsafe {
+            rust_text(link.abi().get(raw, RawBufferType::get_name).map_or(null(), |name| name(raw)))
+        };
         Self { link, raw, name: name.into() }
     }
 
-    fn size(
-        &self,
-        slot: fn(&RawBufferType) -> Option<unsafe extern "C" fn(*mut RawBufferType) -> usize>,
-    ) -> Option<usize> {
+    fn size(&self, slot: Slot<RawBufferType, Option<AskSize>>) -> Option<usize> {
         // SAFETY: the type is live.
-        unsafe { slot(&*self.raw).map(|ask| ask(self.raw)) }
+        unsafe { self.link.abi().get(self.raw, slot).map(|ask| ask(self.raw)) }
+    }
+
+    fn padded(&self, tensor: &OwnedTensor) -> usize {
+        // SAFETY: the type is live, and only reads the tensor and its sources.
+        unsafe {
+            let ask = self.link.abi().get(self.raw, RawBufferType::get_alloc_size);
+            ask.map_or(0, |ask| ask(self.raw, tensor.get()))
+        }
     }
 }
 
@@ -46,23 +56,30 @@ impl BufferType for ImportedType {
     }
 
     fn alignment(&self) -> usize {
-        self.size(|table| table.alignment).and_then(usize::checked_next_power_of_two).unwrap_or(1)
+        self.size(RawBufferType::get_alignment)
+            .and_then(usize::checked_next_power_of_two)
+            .unwrap_or(1)
     }
 
     fn max_size(&self) -> usize {
-        self.size(|table| table.max_size).unwrap_or(usize::MAX).min(isize::MAX as usize)
+        self.size(RawBufferType::get_max_size).unwrap_or(usize::MAX).min(isize::MAX as usize)
     }
 
     fn alloc_size(&self, layout: &Layout) -> usize {
-        // SAFETY: the type is live, and only reads the tensor.
-        let padded =
-            unsafe { (*self.raw).alloc_size.map(|ask| ask(self.raw, &RawTensor::new(layout))) };
-        padded.unwrap_or(0).max(layout.extent())
+        self.padded(&self.link.dialect.pin(RawTensor::new(layout))).max(layout.extent())
+    }
+
+    fn result_size(&self, signature: &Signature) -> usize {
+        // A backend may abort when it is asked about an op that it does not run.
+        let stock = matches!(self.link.dialect, Dialect::Stock(_));
+        let runs = stock && questions::supports_op(&self.link, signature);
+        let tensors = runs.then(|| questions::tensors(&self.link, signature)).flatten();
+        tensors.map_or(0, |tensors| self.padded(&tensors[0])).max(self.alloc_size(signature.dst()))
     }
 
     fn is_host(&self) -> bool {
         // SAFETY: the type is live.
-        unsafe { RawBufferType::holds_host_memory(self.raw) }
+        unsafe { self.link.abi().holds_host_memory(self.raw) }
     }
 
     fn alloc(&self, size: usize) -> Result<Arc<dyn Buffer>> {
@@ -73,7 +90,7 @@ impl BufferType for ImportedType {
         // SAFETY: the type is live, and so is the buffer that it returns. ggml never asks for 0
         // bytes.
         unsafe {
-            let alloc = self.link.required((*self.raw).alloc, "alloc_buffer")?;
+            let alloc = self.link.required(self.raw, RawBufferType::alloc_buffer)?;
             let raw = host::checked(|| alloc(self.raw, size.max(1)))?;
             if raw.is_null() {
                 return Err(Error::OutOfMemory {
@@ -81,7 +98,7 @@ impl BufferType for ImportedType {
                     requested: size,
                 });
             }
-            Ok(Arc::new(ImportedBuffer::new(self, raw, size)?))
+            Ok(Arc::new(ImportedBuffer::new(&self.link, Arc::new(self.clone()), raw, size)?))
         }
     }
 }

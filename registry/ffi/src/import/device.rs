@@ -5,77 +5,16 @@ use std::ptr::null;
 use std::sync::{Arc, OnceLock};
 
 use ggbay_core::{
-    Backend, BufferType, Device, DeviceInfo, DeviceKind, Error, HostBufferType, Memory, Result,
-    Signature,
+    Backend, BufferType, Device, DeviceInfo, DeviceKind, HostBufferType, Memory, Result, Signature,
 };
 
 use super::buffer_type::ImportedType;
 use super::dialect::Dialect;
+use super::link::Link;
+use super::questions;
 use super::quirks::Quirks;
 use super::stream::ImportedStream;
-use super::{graph, host, limits};
 use crate::abi::*;
-
-/// A device's handle, with what is needed to talk to it.
-#[derive(Clone)]
-pub(super) struct Link {
-    pub reg: *mut RawReg,
-    pub raw: *mut RawDevice,
-    pub dialect: Dialect,
-    pub name: Arc<str>,
-    quirks: Quirks,
-}
-
-// SAFETY: ggml's devices last for good, and may be used from any thread.
-unsafe impl Send for Link {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Link {}
-
-impl Link {
-    pub fn table(&self) -> &'static RawDevice {
-        // SAFETY: a device's table lasts for good, and never changes.
-        unsafe { &*self.raw }
-    }
-
-    /// The error for a call that failed without saying why.
-    pub fn failed(&self, call: &str, reason: &str) -> Error {
-        let reason = host::complaint().unwrap_or_else(|| reason.into());
-        Error::Device { device: self.name.to_string(), call: call.into(), reason }
-    }
-
-    /// A slot that every plugin must fill.
-    pub fn required<F>(&self, slot: Option<F>, call: &str) -> Result<F> {
-        slot.ok_or_else(|| self.failed(call, "the plugin lacks this function"))
-    }
-
-    pub fn supports_op(&self, signature: &Signature) -> bool {
-        !self.quirks.spoil(signature) && self.ask(self.table().supports_op, signature)
-    }
-
-    pub fn supports_raw_type(&self, raw: *mut RawBufferType) -> bool {
-        // SAFETY: the device and the type are live.
-        self.table().supports_buffer_type.is_some_and(|supports| unsafe { supports(self.raw, raw) })
-    }
-
-    fn ask(
-        &self,
-        question: Option<unsafe extern "C" fn(*mut RawDevice, *const RawTensor) -> bool>,
-        signature: &Signature,
-    ) -> bool {
-        if matches!(self.dialect, Dialect::Stock(_))
-            && !(limits::ggml_accepts(signature)
-                && limits::keeps_precision(signature, self.quirks.is_cpu))
-        {
-            return false;
-        }
-        let (Some(question), Ok(tensors)) = (question, graph::unplaced(self.dialect, signature))
-        else {
-            return false;
-        };
-        // SAFETY: the device is live, and the tensors are until the end of the call.
-        unsafe { question(self.raw, tensors[0].get()) }
-    }
-}
 
 pub(super) struct ImportedDevice {
     link: Link,
@@ -90,18 +29,20 @@ impl ImportedDevice {
     pub unsafe fn new(reg: *mut RawReg, raw: *mut RawDevice, dialect: Dialect) -> Self {
         // SAFETY: the caller's promise. Zeroed properties are valid, and have room to grow here.
         let info = unsafe {
-            let table = &*raw;
-            let name = rust_text(table.name.map_or(null(), |name| name(raw)));
-            let description = rust_text(table.description.map_or(null(), |text| text(raw)));
-            let kind = match table.kind.map(|kind| kind(raw)) {
+            let abi = dialect.abi();
+            let name =
+                rust_text(abi.get(raw, RawDevice::get_name).map_or(null(), |name| name(raw)));
+            let description = abi.get(raw, RawDevice::get_description);
+            let description = rust_text(description.map_or(null(), |text| text(raw)));
+            let kind = match abi.get(raw, RawDevice::get_type).map(|kind| kind(raw)) {
                 Some(KIND_CPU) => DeviceKind::Cpu,
                 Some(KIND_GPU) => DeviceKind::Gpu,
                 Some(KIND_INTEGRATED_GPU) => DeviceKind::IntegratedGpu,
                 _ => DeviceKind::Accelerator,
             };
-            let mut room = Room::default();
+            let mut room = [0usize; ROOM];
             let props = room.as_mut_ptr().cast::<Props>();
-            table.props.inspect(|fill_in| fill_in(raw, props));
+            abi.get(raw, RawDevice::get_props).inspect(|fill_in| fill_in(raw, props));
             let mut info = DeviceInfo::new(name, description, kind);
             info.pci_address = Some(rust_text((*props).pci_address)).filter(|id| !id.is_empty());
             info.capabilities.asynchronous = (*props).asynchronous;
@@ -135,28 +76,28 @@ impl Device for ImportedDevice {
 
     fn memory(&self) -> Memory {
         let (mut free, mut total) = (0, 0);
+        let ask = self.link.slot(RawDevice::get_memory);
         // SAFETY: the device is live.
-        self.link
-            .table()
-            .memory
-            .inspect(|ask| unsafe { ask(self.link.raw, &mut free, &mut total) });
+        ask.inspect(|ask| unsafe { ask(self.link.raw, &mut free, &mut total) });
         Memory::new(free, total)
     }
 
     fn buffer_type(&self) -> Arc<dyn BufferType> {
-        let import =
-            || self.import_type(self.link.table().buffer_type).unwrap_or(Arc::new(HostBufferType));
+        let import = || {
+            self.import_type(self.link.slot(RawDevice::get_buffer_type))
+                .unwrap_or(Arc::new(HostBufferType))
+        };
         self.buffer_type.get_or_init(import).clone()
     }
 
     fn host_buffer_type(&self) -> Option<Arc<dyn BufferType>> {
         self.host_buffer_type
-            .get_or_init(|| self.import_type(self.link.table().host_buffer_type))
+            .get_or_init(|| self.import_type(self.link.slot(RawDevice::get_host_buffer_type)))
             .clone()
     }
 
     fn supports_op(&self, signature: &Signature) -> bool {
-        self.link.supports_op(signature)
+        questions::supports_op(&self.link, signature)
     }
 
     fn supports_buffer_type(&self, buffer_type: &dyn BufferType) -> bool {
@@ -164,12 +105,12 @@ impl Device for ImportedDevice {
             Some(imported) if imported.link.reg == self.link.reg => {
                 self.link.supports_raw_type(imported.raw)
             }
-            _ => buffer_type.is_host() && self.link.supports_raw_type(host::plain_memory()),
+            _ => buffer_type.is_host() && self.link.supports_raw_type(self.link.plain_memory()),
         }
     }
 
     fn offload_op(&self, signature: &Signature) -> bool {
-        self.link.ask(self.link.table().offload_op, signature)
+        questions::offload_op(&self.link, signature)
     }
 
     fn open(&self) -> Result<Box<dyn Backend>> {

@@ -2,17 +2,15 @@
 
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr::null_mut;
-use std::sync::{LazyLock, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 
 use ggbay_core::{Error, Result};
 
-use super::host;
-use crate::abi::{Profile, RawBufferType};
-use crate::ggml::{self, CORE_SYMBOL, Ggml, Symbols};
-use crate::ops::{Numbering, Vocabulary};
+use super::host::{self, NATIVE};
+use crate::abi::{Abi, OwnedTensor, RawBufferType, RawTensor, TABLE, TensorSize};
+use crate::ggml::{self, CORE_SYMBOL, Ggml, Meanings, Symbols};
+use crate::ops::Numbering;
 use crate::system::{Module, lock};
-
-pub(super) static NATIVE: LazyLock<Numbering> = LazyLock::new(Numbering::native);
 
 /// Whether the program had a ggml before we loaded any. Its log is then not ours to take.
 static OWN_GGML: OnceLock<bool> = OnceLock::new();
@@ -26,8 +24,8 @@ pub(super) enum Dialect {
     /// Made with ggbay.
     Native,
     Stock(&'static Ggml),
-    /// Not linked to any ggml. Its devices can be listed, which is alike in every layout.
-    Unknown,
+    /// Not linked to any ggml. Its devices can be listed, in the layout that it is likely to have.
+    Unknown(&'static Abi),
 }
 
 impl Dialect {
@@ -63,13 +61,49 @@ impl Dialect {
     pub unsafe fn of_process() -> Result<Self, String> {
         let module = ggml::find_in_process(CORE_SYMBOL);
         // SAFETY: the caller's promise.
-        module.map_or(Ok(Self::Unknown), |module| unsafe { Self::of(module.keep()) })
+        module.map_or(Ok(Self::Unknown(Abi::native())), |module| unsafe { Self::of(module.keep()) })
     }
 
-    pub fn profile(self) -> Profile {
+    /// The dialect of a registry that reports this version, or why it cannot be served.
+    pub fn with_version(self, version: c_int) -> Result<Self, String> {
+        let wanted = self.abi().profile.api_version;
+        let likely = || TABLE.newest(|profile| profile.api_version == version);
         match self {
-            Self::Stock(ggml) => ggml.profile,
-            _ => Profile::C,
+            _ if version == wanted => Ok(self),
+            Self::Unknown(_) => {
+                let abi = likely().ok_or_else(|| {
+                    let known = TABLE.profiles.iter().map(|profile| profile.api_version);
+                    let mut known: Vec<_> = known.map(|known| format!("version {known}")).collect();
+                    known.dedup();
+                    format!(
+                        "it has version {version} of ggml's backend interface, and this program \
+                         has {}, those of {}",
+                        known.join(" and "),
+                        TABLE.range()
+                    )
+                });
+                Ok(Self::Unknown(Box::leak(Box::new(abi?))))
+            }
+            _ => Err(format!(
+                "it has version {version} of ggml's backend interface, and this program has \
+                 version {wanted}"
+            )),
+        }
+    }
+
+    pub fn abi(self) -> &'static Abi {
+        match self {
+            Self::Native => Abi::native(),
+            Self::Stock(ggml) => &ggml.abi,
+            Self::Unknown(abi) => abi,
+        }
+    }
+
+    /// A whole tensor, of the size that the plugin expects.
+    pub fn pin(self, tensor: RawTensor) -> OwnedTensor {
+        match self {
+            Self::Stock(ggml) => ggml.tensors.pin(tensor),
+            _ => TensorSize::NATIVE.pin(tensor),
         }
     }
 
@@ -77,7 +111,7 @@ impl Dialect {
         match self {
             Self::Native => Ok(&NATIVE),
             Self::Stock(ggml) => Ok(&ggml.numbering),
-            Self::Unknown => Err(Error::Unsupported(
+            Self::Unknown(_) => Err(Error::Unsupported(
                 "computing with a plugin that is neither made with ggbay nor linked to \
                  libggml-base, since its layout cannot be known"
                     .into(),
@@ -85,10 +119,10 @@ impl Dialect {
         }
     }
 
-    pub fn vocabulary(self) -> Vocabulary {
+    pub fn meanings(self) -> &'static Meanings {
         match self {
-            Self::Stock(ggml) => ggml.vocabulary,
-            _ => Vocabulary::OURS,
+            Self::Stock(ggml) => &ggml.meanings,
+            _ => &Meanings::NATIVE,
         }
     }
 
@@ -97,7 +131,7 @@ impl Dialect {
         match self {
             // SAFETY: the function takes nothing and returns a static.
             Self::Stock(ggml) => raw == unsafe { (ggml.cpu_buffer_type)() },
-            _ => raw == host::plain_memory(),
+            _ => raw == host::plain_memory(self.abi()),
         }
     }
 }

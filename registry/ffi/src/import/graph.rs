@@ -4,54 +4,24 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ggbay_core::{Bound, Error, Node, Op, Region, Result, Signature, Tensor};
+use ggbay_core::{Bound, Error, Node, Op, Region, Result, Tensor};
 use rustc_hash::FxHashMap;
 
 use super::bindable::Bindable;
 use super::buffer::{Shared, Shown};
 use super::dataflow;
-use super::device::Link;
 use super::dialect::Dialect;
+use super::host::Lent;
+use super::link::Link;
+use super::questions::{set_op, stand_in, supports_op};
 use crate::abi::*;
 use crate::ggml::GraphContext;
-use crate::ops::destination_source;
-
-/// Makes `tensor` the result of an op.
-fn set_op(dialect: Dialect, tensor: &mut RawTensor, op: &Signature, in_place: bool) -> Result<()> {
-    let encoded = dialect.vocabulary().encode(dialect.numbering()?, op, in_place);
-    let lacking = || Error::Unsupported(format!("{op}, which this plugin's ggml cannot express"));
-    (tensor.fields.op, tensor.fields.params) = encoded.ok_or_else(lacking)?;
-    tensor.fields.flags |= FLAG_COMPUTE;
-    Ok(())
-}
-
-/// An op's result and then its sources, with no memory.
-pub(super) fn unplaced(dialect: Dialect, signature: &Signature) -> Result<Vec<Pinned<RawTensor>>> {
-    let mut node = RawTensor::new(signature.dst());
-    set_op(dialect, &mut node, signature, false)?;
-    let srcs =
-        signature.srcs().iter().enumerate().filter_map(|(index, src)| Some((index, src.as_ref()?)));
-    let mut tensors = Vec::new();
-    for (index, layout) in srcs.chain(stand_in(signature).map(|index| (index, signature.dst()))) {
-        let src = Pinned::new(RawTensor::new(layout));
-        node.fields.srcs[index] = src.get();
-        tensors.push(src);
-    }
-    tensors.insert(0, Pinned::new(node));
-    Ok(tensors)
-}
-
-/// The source that ggml expects and we leave out. It has the result's layout and place.
-fn stand_in(signature: &Signature) -> Option<usize> {
-    let bare_fill = matches!(signature.op(), Op::Fill { .. }) && signature.srcs().is_empty();
-    destination_source(signature.op()).or(bare_fill.then_some(0))
-}
 
 /// A graph that a plugin can compute, while the buffers that it was built for live.
 pub(super) struct Built {
     container: Container,
     _tensors: Vec<Shared>,
-    _lent: Vec<Pinned<Room>>,
+    _lent: Vec<Pinned<Lent>>,
 }
 
 // SAFETY: nothing in it changes once it is built, but for what a backend does while it computes.
@@ -80,7 +50,7 @@ impl Built {
         let mut results = Vec::with_capacity(nodes.len());
         for ((node, producers), escapes) in nodes.iter().zip(&flow.producers).zip(flow.escapes) {
             // ggml's backends abort on an op that they would have declined.
-            if matches!(device.dialect, Dialect::Stock(_)) && !device.supports_op(node.signature())
+            if matches!(device.dialect, Dialect::Stock(_)) && !supports_op(device, node.signature())
             {
                 return Err(Error::Unsupported(format!("{} on {}", node.signature(), device.name)));
             }
@@ -164,10 +134,10 @@ impl<'a> Builder<'a> {
 
     /// Keeps a tensor of the buffer that `at` lies in.
     fn keep(&mut self, raw: RawTensor, at: &Tensor) -> Result<*mut RawTensor> {
-        let native = self.is_native();
+        let (native, dialect) = (self.is_native(), self.device.dialect);
         let kept = match self.slot(at)? {
             Bindable::Own(buffer) if !native => buffer.initialize(raw)?,
-            _ => Arc::new(Pinned::new(raw)),
+            _ => Arc::new(dialect.pin(raw)),
         };
         self.tensors.push(kept.clone());
         Ok(kept.get())
@@ -222,6 +192,10 @@ impl<'a> Builder<'a> {
     ) -> Result<*mut RawTensor> {
         let dst = node.dst();
         let mut raw = self.place(&dst)?;
+        // Some of ggml's backends keep scratch behind a result.
+        if let Bindable::Own(buffer) = self.slot(&dst)? {
+            buffer.check_room(node)?;
+        }
         let in_place = node.src(0).is_some_and(|src| {
             src.layout == dst.layout && src.range() == dst.range() && src.overlaps(&dst)
         });

@@ -2,15 +2,16 @@
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_int, c_void};
-use std::ptr::null_mut;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 use ggbay_core::{Error, HostMemory, Result};
 use log::Level;
 
-use super::LOG_TARGET;
-use super::dialect::NATIVE;
 use crate::abi::*;
+use crate::ops::Numbering;
+use crate::system::lock;
+
+pub(super) static NATIVE: LazyLock<Numbering> = LazyLock::new(Numbering::native);
 
 thread_local! {
     /// Why the call in progress fails, from one of our plugins.
@@ -34,61 +35,61 @@ pub(super) fn complaint() -> Option<String> {
 
 struct Host {
     table: Pinned<HostTable>,
-    plain_memory: Pinned<RawBufferType>,
     _names: (Vec<CString>, Vec<usize>),
 }
 
 static HOST: LazyLock<Host> = LazyLock::new(|| {
     let names: Vec<_> = NATIVE.ops.iter().map(|name| c_text(name)).collect();
     let pointers: Vec<_> = names.iter().map(|name| name.as_ptr().expose_provenance()).collect();
-    let plain_memory = Pinned::new(RawBufferType {
-        name: Some(plain_name),
-        alloc: None,
-        alignment: Some(plain_alignment),
-        max_size: None,
-        alloc_size: None,
-        is_host: Some(plain_is_host),
-        device: null_mut(),
-        context: null_mut(),
-    });
     let table = Pinned::new(HostTable {
         op_names: pointers.as_ptr().cast(),
         op_count: pointers.len(),
-        host_buffer_type: plain_memory.get(),
+        host_buffer_type: plain_memory(Abi::native()),
         new_buffer,
         log_level: max_level,
         log: native_log,
         fail,
     });
-    Host { table, plain_memory, _names: (names, pointers) }
+    Host { table, _names: (names, pointers) }
 });
 
 pub(super) fn table() -> *const HostTable {
     HOST.table.get()
 }
 
-/// The type of host memory that we lend to a plugin.
-pub(super) fn plain_memory() -> *mut RawBufferType {
-    HOST.plain_memory.get()
+/// The type of host memory that we lend to a plugin of this layout.
+pub(super) fn plain_memory(abi: &'static Abi) -> *mut RawBufferType {
+    static MADE: Mutex<Vec<(&Abi, Pinned<RawBufferType>)>> = Mutex::new(Vec::new());
+    let mut made = lock(&MADE);
+    let index = made.iter().position(|&(known, _)| std::ptr::eq(known, abi)).unwrap_or_else(|| {
+        let raw = (abi.make())
+            .with(RawBufferType::get_name, Some(plain_name))
+            .with(RawBufferType::get_alignment, Some(plain_alignment))
+            .with(RawBufferType::is_host, Some(plain_is_host));
+        made.push((abi, Pinned::new(raw.done())));
+        made.len() - 1
+    });
+    made[index].1.get()
 }
 
-/// Host memory as a ggml buffer, for as long as the memory lives.
-pub(super) fn lend(memory: &HostMemory, profile: Profile) -> Pinned<Room> {
+/// Host memory as a ggml buffer.
+#[repr(C)]
+pub(super) struct Lent {
+    raw: RawBuffer,
+    base: *mut u8,
+}
+
+/// It serves for as long as the memory lives.
+pub(super) fn lend(memory: &HostMemory, abi: &'static Abi) -> Pinned<Lent> {
     unsafe extern "C" fn base(raw: *mut RawBuffer) -> *mut u8 {
-        // SAFETY: this callback is only in the rooms that `lend` fills in.
-        std::ptr::with_exposed_provenance_mut(unsafe { (*raw.cast::<Room>())[LAST] })
+        // SAFETY: this callback is only in the buffers that `lend` makes.
+        unsafe { (*raw.cast::<Lent>()).base }
     }
-    const LAST: usize = size_of::<Room>() / size_of::<usize>() - 1;
-    let room = Pinned::new(Room::default());
-    let raw = room.get().cast::<RawBuffer>();
-    // SAFETY: the room holds a buffer of either profile, with its last word to spare.
-    unsafe {
-        (*room.get())[LAST] = memory.as_ptr().expose_provenance();
-        (*raw).base = Some(base);
-        let rest = &mut *profile.buffer_rest(raw);
-        (rest.buffer_type, rest.size) = (plain_memory(), memory.len());
-    }
-    room
+    let raw = (abi.make())
+        .with(RawBuffer::get_base, Some(base))
+        .with(RawBuffer::buft, plain_memory(abi))
+        .with(RawBuffer::size, memory.len());
+    Pinned::new(Lent { raw: raw.done(), base: memory.as_ptr() })
 }
 
 extern "C" fn plain_name(_: *mut RawBufferType) -> *const c_char {
@@ -104,7 +105,7 @@ extern "C" fn plain_is_host(_: *mut RawBufferType) -> bool {
 }
 
 extern "C" fn new_buffer() -> *mut RawBuffer {
-    Box::into_raw(Box::new(Room::default())).cast()
+    Box::into_raw(Box::default())
 }
 
 /// Frees a buffer of one of our plugins.
@@ -114,8 +115,8 @@ extern "C" fn new_buffer() -> *mut RawBuffer {
 pub(super) unsafe fn free_buffer(raw: *mut RawBuffer) {
     // SAFETY: the caller's promise.
     unsafe {
-        (*raw).free.inspect(|free| free(raw));
-        drop(Box::from_raw(raw.cast::<Room>()));
+        Abi::native().get(raw, RawBuffer::free_buffer).inspect(|free| free(raw));
+        drop(Box::from_raw(raw));
     }
 }
 

@@ -2,6 +2,10 @@
 //!
 //! A library that has started stays loaded for the life of the process: drivers leave threads and
 //! exit handlers behind.
+//!
+//! Each module uses only those before it: `host`, `dialect`, `quirks`, `limits`, `link`,
+//! `questions`, `buffer`, `buffer_type`, `bindable`, `dataflow`, `graph`, `realign`, `stream`,
+//! `device`.
 
 mod bindable;
 mod buffer;
@@ -12,6 +16,8 @@ mod dialect;
 mod graph;
 mod host;
 mod limits;
+mod link;
+mod questions;
 mod quirks;
 mod realign;
 mod stream;
@@ -26,11 +32,8 @@ use ggbay_core::{Device, Provider, Result};
 use self::device::ImportedDevice;
 use self::dialect::Dialect;
 use crate::abi::*;
-use crate::ggml::{self, CORE_SYMBOL};
+use crate::ggml::CORE_SYMBOL;
 use crate::system::{Module, function};
-
-/// The target of log records that come from a plugin.
-pub(crate) const LOG_TARGET: &str = "plugin";
 
 /// The maker of every plugin that was not made with ggbay.
 pub const STOCK_MAKER: &str = "ggml";
@@ -41,9 +44,11 @@ pub const ENTRY_POINTS: [&str; 2] = [NATIVE_ENTRY, "ggml_backend_init"];
 /// A function that returns a ggml backend's registry.
 pub type RegFunction = unsafe extern "C" fn() -> *mut c_void;
 
-/// The file that this process has ggml's core from, if any.
-pub fn loaded_ggml() -> Option<PathBuf> {
-    ggml::find_in_process(CORE_SYMBOL)?.origin(CORE_SYMBOL)
+/// The file that a library would get ggml's core from, if it needs this soname and the process
+/// has a ggml to give it.
+pub fn loaded_ggml(soname: &Path) -> Option<PathBuf> {
+    let mut offered = Module::program().into_iter().chain(Module::already_loaded(soname));
+    offered.find_map(|module| module.origin(CORE_SYMBOL))
 }
 
 /// A plugin that is loaded and scored, and has started no driver.
@@ -174,6 +179,16 @@ impl Imported {
         }
     }
 
+    /// A backend of a ggml that is part of the test program.
+    ///
+    /// # Safety
+    /// The registry has that ggml's layout, and lasts for good.
+    #[cfg(all(test, target_os = "linux"))]
+    pub(crate) unsafe fn of(ggml: &'static crate::ggml::Ggml, reg: *mut RawReg) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::new(reg, Dialect::Stock(ggml), STOCK_MAKER.into()) }.unwrap()
+    }
+
     unsafe fn stock(dialect: Dialect, entry: RegFunction) -> Result<Self, String> {
         // SAFETY: the entry point returns null or a registry.
         unsafe {
@@ -191,14 +206,9 @@ impl Imported {
         }
         // SAFETY: a registry of any version starts with its version.
         unsafe {
-            let version = (*reg).api_version;
-            if version != API_VERSION {
-                return Err(format!(
-                    "it has version {version} of ggml's backend interface, and this program has \
-                     version {API_VERSION}"
-                ));
-            }
-            let name = rust_text((*reg).name.ok_or("its backend has no name")?(reg));
+            let dialect = dialect.with_version(reg.cast::<c_int>().read())?;
+            let name = dialect.abi().get(reg, RawReg::get_name).ok_or("its backend has no name")?;
+            let name = rust_text(name(reg));
             Ok(Self { reg, dialect, name, maker, devices: OnceLock::new() })
         }
     }
@@ -218,7 +228,9 @@ impl Provider for Imported {
         const MAX_DEVICES: usize = 1024;
         // SAFETY: the registry is live, and is asked only for devices that it has.
         let list = || unsafe {
-            let (Some(count), Some(device)) = ((*self.reg).device_count, (*self.reg).device) else {
+            let abi = self.dialect.abi();
+            let count = abi.get(self.reg, RawReg::get_device_count);
+            let (Some(count), Some(device)) = (count, abi.get(self.reg, RawReg::get_device)) else {
                 return Ok(Vec::new());
             };
             let count = host::checked(|| count(self.reg))?.min(MAX_DEVICES);

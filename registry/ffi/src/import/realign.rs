@@ -35,21 +35,25 @@ fn on_copies(
 ) -> Result<()> {
     backend.synchronize()?;
     let mut buffers = buffers.to_vec();
-    let mut aligned = |tensor: Tensor| {
+    let mut aligned = |tensor: Tensor, is_result: bool| {
         if !is_misplaced(&tensor, alignment) {
             return Ok(tensor);
         }
         let copy = Tensor::new(tensor.layout, Place::new(buffers.len(), 0));
         let memory = buffers[tensor.place.slot].buffer_type();
-        buffers.push(memory.alloc(memory.alloc_size(&tensor.layout))?);
+        let size = match is_result {
+            true => memory.result_size(node.signature()),
+            false => memory.alloc_size(&tensor.layout),
+        };
+        buffers.push(memory.alloc(size)?);
         transfer(&buffers, &tensor, &copy).map(|()| copy)
     };
     let srcs = (0..node.signature().srcs().len())
-        .map(|index| node.src(index).map(&mut aligned).transpose());
+        .map(|index| node.src(index).map(|src| aligned(src, false)).transpose());
     let srcs = srcs.collect::<Result<Vec<_>>>()?;
     // The result is copied in too, since an op may write only part of it.
-    let dst = aligned(node.dst())?;
-    backend.compute(Graph::new(vec![Node::new(*node.op(), dst, &srcs)?])?.bind(&buffers)?)?;
+    let dst = aligned(node.dst(), true)?;
+    backend.compute(Graph::new(vec![node.with_operands(dst, &srcs)?])?.bind(&buffers)?)?;
     backend.synchronize()?;
     if dst == node.dst() { Ok(()) } else { transfer(&buffers, &dst, &node.dst()) }
 }

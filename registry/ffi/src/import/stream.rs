@@ -12,16 +12,15 @@ use ggbay_core::{
 };
 use rustc_hash::FxHashMap;
 
-use super::buffer::{ImportedBuffer, Shown};
-use super::device::Link;
+use super::buffer::{self, Access, ImportedBuffer, Shown};
 use super::dialect::Dialect;
 use super::graph::Built;
+use super::link::Link;
 use super::{host, realign};
 use crate::abi::*;
+use crate::cache::Cache;
 use crate::system::function;
 
-const MAX_CACHED_GRAPHS: usize = 64;
-const MAX_CACHED_NODES: usize = 1 << 13;
 /// Unfinished graphs and transfers, beyond which we wait in order to give their memory up.
 const MAX_IN_FLIGHT: usize = 1 << 10;
 
@@ -31,8 +30,8 @@ pub(super) struct ImportedStream {
     capabilities: Capabilities,
     /// What the offset of each operand must be a multiple of, if anything.
     alignment: Option<usize>,
-    /// The latest first.
-    graphs: Vec<Cached>,
+    /// By their ids.
+    graphs: Cache<Arc<Cached>>,
     /// What unfinished work uses, by its address.
     in_flight: FxHashMap<usize, Box<dyn Any + Send>>,
 }
@@ -41,10 +40,8 @@ pub(super) struct ImportedStream {
 unsafe impl Send for ImportedStream {}
 
 struct Cached {
-    id: u64,
-    nodes: usize,
     slots: Vec<Use>,
-    built: Arc<Built>,
+    built: Built,
 }
 
 /// What a graph does with one buffer.
@@ -66,9 +63,11 @@ fn widen(all: &mut Range<usize>, part: Range<usize>) {
 impl ImportedStream {
     pub fn open(link: Link, capabilities: Capabilities, alignment: Option<usize>) -> Result<Self> {
         link.dialect.numbering()?;
-        let open = link.required(link.table().open, "init_backend")?;
         // SAFETY: the device is live.
-        let raw = host::checked(|| unsafe { open(link.raw, null()) })?;
+        let raw = unsafe {
+            let open = link.required(link.raw, RawDevice::init_backend)?;
+            host::checked(|| open(link.raw, null()))?
+        };
         if raw.is_null() {
             return Err(link.failed("init_backend", "the plugin gave no reason"));
         }
@@ -77,36 +76,33 @@ impl ImportedStream {
             raw,
             capabilities,
             alignment,
-            graphs: Vec::new(),
+            graphs: Cache::default(),
             in_flight: FxHashMap::default(),
         })
     }
 
-    fn table(&self) -> (&RawBackend, &BackendRest) {
+    fn slot<T: Default>(&self, slot: Slot<RawBackend, T>) -> T {
         // SAFETY: the backend is live and of its dialect's layout, and its slots never change.
-        unsafe { (&*self.raw, &*self.link.dialect.profile().backend_rest(self.raw)) }
+        unsafe { self.link.abi().get(self.raw, slot) }
     }
 
-    fn epoch(&self, buffer: &dyn Buffer) -> Option<u64> {
-        ImportedBuffer::of(buffer, &self.link).map(ImportedBuffer::epoch)
-    }
-
-    /// Brings the graph to the front of the cache.
-    fn prepare(&mut self, bound: Bound<'_>) -> Result<()> {
+    fn prepare(&mut self, bound: Bound<'_>) -> Result<Arc<Cached>> {
         let (graph, buffers) = (bound.graph(), bound.buffers());
+        let epoch =
+            |buffer: &dyn Buffer| ImportedBuffer::of(buffer, &self.link).map(ImportedBuffer::epoch);
         let fits = |(known, buffer): (&Use, &Arc<dyn Buffer>)| {
             std::ptr::addr_eq(known.buffer.as_ptr(), Arc::as_ptr(buffer))
-                && known.epoch == self.epoch(&**buffer)
+                && known.epoch == epoch(&**buffer)
         };
-        let matches =
-            |cached: &Cached| cached.id == graph.id() && cached.slots.iter().zip(buffers).all(fits);
-        if let Some(index) = self.graphs.iter().position(matches) {
-            self.graphs[..=index].rotate_right(1);
-            return Ok(());
+        let matching = |cached: &mut Arc<Cached>| {
+            cached.slots.iter().zip(buffers).all(fits).then(|| cached.clone())
+        };
+        if let Some(cached) = self.graphs.find(graph.id(), matching) {
+            return Ok(cached);
         }
         let unused = |buffer: &Arc<dyn Buffer>| Use {
             buffer: Arc::downgrade(buffer),
-            epoch: self.epoch(&**buffer),
+            epoch: epoch(&**buffer),
             reads: 0..0,
             writes: 0..0,
         };
@@ -119,16 +115,9 @@ impl ImportedStream {
                 node.srcs().chain([node.dst()]).fold(named, |named, t| named.max(t.place.slot + 1));
         }
         slots.truncate(named);
-        let (built, nodes) = (Arc::new(Built::new(&self.link, bound)?), graph.nodes().len());
-        let mut total = nodes;
-        self.graphs.truncate(MAX_CACHED_GRAPHS - 1);
-        self.graphs.retain(|cached| {
-            total += cached.nodes;
-            total <= MAX_CACHED_NODES
-                && cached.slots.iter().all(|slot| slot.buffer.strong_count() > 0)
-        });
-        self.graphs.insert(0, Cached { id: graph.id(), nodes, slots, built });
-        Ok(())
+        let cached = Arc::new(Cached { slots, built: Built::new(&self.link, bound)? });
+        self.graphs.insert(graph.id(), graph.nodes().len(), cached.clone());
+        Ok(cached)
     }
 
     fn hold<T: ?Sized + Send + Sync + 'static>(&mut self, used: &Arc<T>) {
@@ -140,13 +129,13 @@ impl ImportedStream {
     }
 
     /// The tensor for a transfer that need not wait, if the plugin can do one.
-    fn for_transfer(
+    fn for_transfer<'a>(
         &mut self,
-        buffer: &dyn Buffer,
+        buffer: &'a dyn Buffer,
         region: &Region,
         at: usize,
         len: usize,
-    ) -> Result<Option<Shown>> {
+    ) -> Result<Option<(Shown, Option<Access<'a>>)>> {
         let empty = region.locate(at, len, buffer.size())?.is_empty();
         // ggml's backends take only their own device's memory here.
         let own = ImportedBuffer::of(buffer, &self.link).filter(|own| {
@@ -157,7 +146,7 @@ impl ImportedStream {
         let shown = own.show(region)?;
         self.hold(own.handle());
         shown.viewed.iter().chain([&shown.tensor]).for_each(|tensor| self.hold(tensor));
-        Ok(Some(shown))
+        Ok(Some((shown, own.access(true))))
     }
 }
 
@@ -171,13 +160,13 @@ impl Backend for ImportedStream {
         {
             return realign::compute(self, bound, alignment);
         }
-        let compute = self.link.required(self.table().1.compute, "graph_compute")?;
+        // SAFETY: the backend is live.
+        let compute = unsafe { self.link.required(self.raw, RawBackend::graph_compute)? };
         self.limit_in_flight()?;
-        self.prepare(bound)?;
+        let cached = self.prepare(bound)?;
         // The plugin uses host memory through pointers, so it is borrowed on its behalf.
         let (mut readers, mut writers) = (Vec::new(), Vec::new());
-        for (Use { reads, writes, .. }, buffer) in self.graphs[0].slots.iter().zip(bound.buffers())
-        {
+        for (Use { reads, writes, .. }, buffer) in cached.slots.iter().zip(bound.buffers()) {
             let Some(memory) = buffer.host_memory() else { continue };
             if !writes.is_empty() {
                 writers.push(memory.write(writes.clone())?);
@@ -188,11 +177,15 @@ impl Backend for ImportedStream {
                 readers.push(memory.read(part)?);
             }
         }
-        let built = self.graphs[0].built.clone();
-        self.hold(&built);
+        let own = cached.slots.iter().zip(bound.buffers()).filter_map(|(used, buffer)| {
+            let own = ImportedBuffer::of(&**buffer, &self.link)?;
+            own.host_memory().is_none().then_some((own, !used.writes.is_empty()))
+        });
+        let _access = buffer::access_all(own.collect());
+        self.hold(&cached);
         bound.buffers().iter().for_each(|buffer| self.hold(buffer));
         // SAFETY: the graph was built for these buffers, and all are kept until the work ends.
-        let status = host::checked(|| unsafe { compute(self.raw, built.raw()) });
+        let status = host::checked(|| unsafe { compute(self.raw, cached.built.raw()) });
         let status = status.and_then(|status| match status {
             SUCCESS => Ok(()),
             ALLOC_FAILED => {
@@ -205,7 +198,7 @@ impl Backend for ImportedStream {
     }
 
     fn synchronize(&mut self) -> Result<()> {
-        let synchronize = self.table().1.synchronize;
+        let synchronize = self.slot(RawBackend::synchronize);
         // SAFETY: the backend is live.
         let done = host::checked(|| synchronize.map_or((), |wait| unsafe { wait(self.raw) }));
         self.in_flight.clear();
@@ -219,8 +212,8 @@ impl Backend for ImportedStream {
         at: usize,
         data: ReadGuard,
     ) -> Result<()> {
-        if let Some(write) = self.table().0.write_async
-            && let Some(shown) = self.for_transfer(buffer, region, at, data.len())?
+        if let Some(write) = self.slot(RawBackend::set_tensor_async)
+            && let Some((shown, _access)) = self.for_transfer(buffer, region, at, data.len())?
         {
             let data = Arc::new(data);
             self.hold(&data);
@@ -240,8 +233,8 @@ impl Backend for ImportedStream {
         at: usize,
         mut into: WriteGuard,
     ) -> Result<()> {
-        if let Some(read) = self.table().0.read_async
-            && let Some(shown) = self.for_transfer(buffer, region, at, into.len())?
+        if let Some(read) = self.slot(RawBackend::get_tensor_async)
+            && let Some((shown, _access)) = self.for_transfer(buffer, region, at, into.len())?
         {
             let (start, len) = (into.as_mut_ptr(), into.len());
             self.hold(&Arc::new(into));
@@ -254,7 +247,7 @@ impl Backend for ImportedStream {
 
     fn record(&mut self) -> Result<Arc<dyn Event>> {
         let mut event = ImportedEvent { link: self.link.clone(), raw: None };
-        let slots = (self.link.table().event_new, self.table().1.record);
+        let slots = (self.link.slot(RawDevice::event_new), self.slot(RawBackend::event_record));
         // SAFETY: the device and the backend are live, and the event is the device's.
         unsafe {
             if let ((Some(new), Some(record)), true) = (slots, self.capabilities.events)
@@ -275,7 +268,7 @@ impl Backend for ImportedStream {
         let native = matches!(self.link.dialect, Dialect::Native);
         match (
             own.filter(|own| native && own.link.reg == self.link.reg).and_then(|own| own.raw),
-            self.table().1.wait,
+            self.slot(RawBackend::event_wait),
         ) {
             // SAFETY: the event is the same plugin's, and live.
             (Some(raw), Some(wait)) => host::checked(|| unsafe { wait(self.raw, raw.as_ptr()) }),
@@ -287,8 +280,8 @@ impl Backend for ImportedStream {
         let reg = self.link.reg;
         // SAFETY: the registry is live, and the function of this name has this type.
         unsafe {
-            let address =
-                (*reg).proc_address.and_then(|find| NonNull::new(find(reg, SET_THREADS.as_ptr())));
+            let find = self.link.abi().get(reg, RawReg::get_proc_address);
+            let address = find.and_then(|find| NonNull::new(find(reg, SET_THREADS.as_ptr())));
             // ggml's CPU backend has room for no more.
             let threads = threads.get().min(512) as c_int;
             address.inspect(|&at| function::<SetThreads>(at)(self.raw, threads));
@@ -302,7 +295,7 @@ impl Drop for ImportedStream {
             log::warn!("{error}");
         }
         // SAFETY: the backend is ours alone, and idle.
-        self.table().0.free.inspect(|free| unsafe { free(self.raw) });
+        self.slot(RawBackend::free).inspect(|free| unsafe { free(self.raw) });
     }
 }
 
@@ -320,9 +313,11 @@ unsafe impl Sync for ImportedEvent {}
 impl Event for ImportedEvent {
     fn synchronize(&self) -> Result<()> {
         let Some(raw) = self.raw else { return Ok(()) };
-        let wait = self.link.required(self.link.table().event_synchronize, "event_synchronize")?;
-        // SAFETY: the event is this device's, and live.
-        host::checked(|| unsafe { wait(self.link.raw, raw.as_ptr()) })
+        // SAFETY: the event is this device's, and both are live.
+        unsafe {
+            let wait = self.link.required(self.link.raw, RawDevice::event_synchronize)?;
+            host::checked(|| wait(self.link.raw, raw.as_ptr()))
+        }
     }
 }
 
@@ -332,7 +327,7 @@ impl Drop for ImportedEvent {
         if matches!(self.link.dialect, Dialect::Stock(_)) {
             let _ = self.synchronize();
         }
-        if let (Some(raw), Some(free)) = (self.raw, self.link.table().event_free) {
+        if let (Some(raw), Some(free)) = (self.raw, self.link.slot(RawDevice::event_free)) {
             // SAFETY: the event is this device's, and ours alone.
             unsafe { free(self.link.raw, raw.as_ptr()) };
         }

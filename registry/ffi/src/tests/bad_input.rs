@@ -111,7 +111,11 @@ fn a_transfer_out_of_bounds_moves_nothing() {
         let buffer = p.buffers[0];
         // ggml's wrappers would abort first, so the slots are called directly.
         // SAFETY: the buffer is live.
-        let RawBuffer { write, read, fill, .. } = unsafe { buffer.read() };
+        let (write, read, fill) = unsafe {
+            let abi = &p.ggml.abi;
+            let fill = abi.get(buffer, RawBuffer::memset_tensor);
+            (abi.get(buffer, RawBuffer::set_tensor), abi.get(buffer, RawBuffer::get_tensor), fill)
+        };
         let mut bytes = [1u8; 64];
         let data = bytes.as_mut_ptr();
         // SAFETY: each call is refused before it would use more than the 64 bytes.

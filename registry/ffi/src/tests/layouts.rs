@@ -8,7 +8,6 @@ use ggbay_core::op::Unary;
 use ggbay_testkit::Package;
 
 use super::program::base_of;
-use crate::abi::Profile;
 use crate::ggml::{Ggml, GraphFeatures, Symbols};
 
 /// The newest release, with one function replaced or taken out.
@@ -27,15 +26,15 @@ fn changed(function: &'static str, replacement: Option<*const ()>) -> Result<Ggm
 #[ignore = "needs stock llama.cpp: run `cargo xtask test`"]
 fn each_release_is_recognized() {
     for (package, profile, compute_flag, uid) in [
-        (Package::LLAMA_7126, Profile::B, false, false),
-        (Package::LLAMA_7700, Profile::B, false, false),
-        (Package::LLAMA_8646, Profile::B, true, false),
-        (Package::LLAMA_9222, Profile::C, true, true),
+        (Package::LLAMA_7126, 'B', false, false),
+        (Package::LLAMA_7700, 'B', false, false),
+        (Package::LLAMA_8646, 'B', true, false),
+        (Package::LLAMA_9222, 'C', true, true),
     ] {
         // SAFETY: the symbols are a ggml's.
         let ggml = unsafe { Ggml::new(Symbols::of(base_of(package))) }.unwrap();
         assert_eq!(
-            (ggml.profile, ggml.graphs),
+            (ggml.abi.profile.id, ggml.meanings.graphs),
             (profile, GraphFeatures { compute_flag, use_counts: true, uid })
         );
         assert!(

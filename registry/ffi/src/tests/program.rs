@@ -34,7 +34,7 @@ macro_rules! ggml {
 pub(super) use ggml;
 
 pub struct Program {
-    ggml: Ggml,
+    pub ggml: Ggml,
     pub shared: Arc<Shared>,
     pub device: *mut RawDevice,
     pub backend: *mut RawBackend,

@@ -1,5 +1,7 @@
 //! The system's loader.
 
+mod loaded;
+
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
@@ -32,23 +34,21 @@ impl Module {
         })
     }
 
-    /// The library with this bare name, such as `ggml-base`, if the process has it already.
-    pub fn already_loaded(name: &str) -> Option<Self> {
+    /// The library with this path or soname, if the process has it already.
+    pub fn already_loaded(file: &Path) -> Option<Self> {
         #[cfg(unix)]
-        let found = {
-            let endings: &[&str] = match cfg!(target_vendor = "apple") {
-                true => &["0.dylib", "1.dylib", "dylib"],
-                false => &["so.0", "so.1", "so"],
-            };
-            endings.iter().find_map(|ending| {
-                let (file, flags) = (format!("lib{name}.{ending}"), libc::RTLD_NOLOAD);
-                // SAFETY: with this flag, nothing is loaded and so no code runs.
-                unsafe { os::Library::open(Some(file.as_str()), flags | os::RTLD_LAZY) }.ok()
-            })
-        };
+        // SAFETY: with this flag, nothing is loaded and so no code runs.
+        let found = unsafe { os::Library::open(Some(file), libc::RTLD_NOLOAD | os::RTLD_LAZY) };
         #[cfg(windows)]
-        let found = os::Library::open_already_loaded(format!("{name}.dll").as_str()).ok();
-        found.map(Self)
+        let found = os::Library::open_already_loaded(file);
+        found.ok().map(Self)
+    }
+
+    /// Every part of the process: the program, whose symbols override all others, then the
+    /// libraries that are calling us, then the rest.
+    pub fn all() -> impl Iterator<Item = Self> {
+        let files = [loaded::callers, loaded::all].into_iter().flat_map(|list| list());
+        Self::program().into_iter().chain(files.filter_map(|file| Self::already_loaded(&file)))
     }
 
     /// The program, with the libraries that it was linked to.
@@ -74,19 +74,7 @@ impl Module {
 
     /// The file that a symbol comes from.
     pub fn origin(&self, symbol: &str) -> Option<PathBuf> {
-        let address = self.address(symbol)?;
-        #[cfg(unix)]
-        // SAFETY: `dladdr` fills in the structure, with a C string or null as the file's name.
-        unsafe {
-            use std::os::unix::ffi::OsStrExt;
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            if libc::dladdr(address.as_ptr(), &mut info) != 0 && !info.dli_fname.is_null() {
-                let name = std::ffi::CStr::from_ptr(info.dli_fname).to_bytes();
-                return Some(std::ffi::OsStr::from_bytes(name).into());
-            }
-        }
-        let _ = address;
-        None
+        loaded::holding(self.address(symbol)?.as_ptr())
     }
 }
 

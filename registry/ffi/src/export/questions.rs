@@ -1,0 +1,168 @@
+//! Answers a host that asks whether a device runs an op, and says when work stays on the CPU.
+
+use std::sync::Mutex;
+
+use ggbay_core::op::{Rope, RopeMode};
+use ggbay_core::{DType, Device, DeviceKind, Error, Layout, Op, Result, Signature};
+use log::Level;
+use rustc_hash::FxHashSet;
+
+use super::site::Site;
+use super::{buffer_type, convert, logger};
+use crate::abi::*;
+use crate::system::lock;
+
+/// How ggml's names for the ops begin that take most of a model's time.
+const HEAVY: [&str; 8] =
+    ["MUL_MAT", "OUT_PROD", "FLASH_ATTN", "CONV_", "IM2COL", "SSM_SCAN", "RWKV_", "GATED_"];
+
+pub(super) struct Questions<'a> {
+    pub site: &'a Site,
+    pub device: &'a dyn Device,
+    /// The kinds of work that the user has been told of.
+    pub told: &'a Mutex<FxHashSet<String>>,
+}
+
+/// Why an op is declined.
+enum Refusal {
+    Untranslatable(Error),
+    Padding,
+    Device,
+}
+
+impl Questions<'_> {
+    /// # Safety
+    /// The tensor's sources and their buffers are null or live.
+    pub unsafe fn supports(&self, fields: &Fields) -> bool {
+        // An empty result takes no work; declining it would only split the graph. An accelerator
+        // splits it by accepting, and declines most ops by design.
+        let accelerator = self.device.info().kind == DeviceKind::Accelerator;
+        if self.site.host.numbering().is_view(fields.op) || (fields.is_empty() && !accelerator) {
+            return true;
+        }
+        // SAFETY: the caller's promise.
+        let refusal = match unsafe { self.signature(fields) } {
+            Err(why) => Refusal::Untranslatable(why),
+            Ok(signature) if !self.device.supports_op(&signature) => Refusal::Device,
+            Ok(signature) if !self.has_room(fields, signature.dst()) => Refusal::Padding,
+            Ok(_) => return true,
+        };
+        if let Refusal::Untranslatable(why) = &refusal {
+            log::trace!("declined: {why}");
+        }
+        if self.site.host.is_ggml() && !accelerator {
+            // SAFETY: the caller's promise.
+            unsafe { self.tell(fields, &refusal) };
+        }
+        false
+    }
+
+    /// # Safety
+    /// As for [`Questions::supports`].
+    pub unsafe fn offloads(&self, fields: &Fields) -> bool {
+        let experts = self.site.host.numbering().number("MUL_MAT_ID") == Some(fields.op);
+        let signature = match experts && fields.srcs.iter().all(|src| src.is_null()) {
+            true => some_experts(fields.shape.map(|n| n.max(0) as usize)),
+            // SAFETY: the caller's promise.
+            false => unsafe { self.signature(fields) },
+        };
+        signature.is_ok_and(|signature| self.device.offload_op(&signature))
+    }
+
+    /// What the host asks about, or what its loader means by asking.
+    unsafe fn signature(&self, fields: &Fields) -> Result<Signature> {
+        let numbering = self.site.host.numbering();
+        // The loader leaves all of RoPE's parameters 0, to ask about the factors alone.
+        // SAFETY: the caller's promise.
+        if let Some(factors) = unsafe { fields.srcs[2].as_ref() }
+            && fields.params == [0; 16]
+            && numbering.number("ROPE") == Some(fields.op)
+            // SAFETY: the caller's promise.
+            && unsafe { self.is_stand_in(factors.fields.buffer) }
+        {
+            let dims = factors.fields.shape[0].min(fields.shape[0] / 2).saturating_mul(2);
+            let rope = Rope::new(RopeMode::Normal, dims.try_into().unwrap_or(0), 10_000.0);
+            if let Some((_, params)) = numbering.encode(&Op::Rope(rope), false) {
+                // SAFETY: the caller's promise.
+                return unsafe { convert::signature(numbering, &Fields { params, ..*fields }) };
+            }
+        }
+        // SAFETY: the caller's promise.
+        unsafe { convert::signature(numbering, fields) }
+    }
+
+    /// Whether this is the empty buffer that a loader gives a weight, to ask where it can lie.
+    unsafe fn is_stand_in(&self, buffer: *mut RawBuffer) -> bool {
+        // SAFETY: the caller's promise.
+        !buffer.is_null() && unsafe { self.site.host.abi().get(buffer, RawBuffer::size) } == 0
+    }
+
+    /// Whether the result gets the padding that the device needs. A host that allows it none still
+    /// rounds each tensor up to the alignment.
+    fn has_room(&self, result: &Fields, layout: &Layout) -> bool {
+        buffer_type::may_pad(self.site.host, result) || !result.view_src.is_null() || {
+            let memory = self.device.buffer_type();
+            memory.alloc_size(layout) <= layout.extent().next_multiple_of(memory.alignment())
+        }
+    }
+
+    /// Warns of a weight or a heavy op, once for each kind.
+    unsafe fn tell(&self, fields: &Fields, refusal: &Refusal) {
+        let (host, abi) = (self.site.host, self.site.host.abi());
+        // SAFETY: the caller's promise.
+        let srcs = || fields.srcs.iter().filter_map(|src| unsafe { Some(&src.as_ref()?.fields) });
+        let (mut weight, mut on_the_cpu) = (false, false);
+        for buffer in srcs().map(|src| src.buffer).filter(|buffer| !buffer.is_null()) {
+            // SAFETY: the caller's promise.
+            unsafe {
+                weight |= self.is_stand_in(buffer) || convert::holds_weights(host, buffer);
+                on_the_cpu |= abi.holds_host_memory(abi.get(buffer, RawBuffer::buft));
+            }
+        }
+        let Some(op) = host.numbering().ops.get(fields.op as usize) else { return };
+        // A host also asks about what it has chosen to keep on the CPU.
+        if on_the_cpu || !(weight || HEAVY.iter().any(|start| op.starts_with(start))) {
+            return;
+        }
+        let types = || srcs().map(|src| src.dtype).chain([fields.dtype]);
+        let unknown = types().find(|&dtype| DType::from_id(dtype).is_none());
+        let first = || host.type_name(types().next().unwrap_or_default());
+        let (kind, why) = match (unknown, refusal) {
+            (Some(dtype), _) => (
+                format!("all work on tensors of type {}", host.type_name(dtype)),
+                "this release of ggbay does not know that type; use a model file of another \
+                 quantization, or update ggbay"
+                    .into(),
+            ),
+            (_, Refusal::Untranslatable(why)) => {
+                (op.clone(), format!("ggbay cannot translate it ({why}); update ggbay"))
+            }
+            (_, Refusal::Padding) => (
+                op.clone(),
+                "the backend pads its result, which this ggml forbids; update the plugin".into(),
+            ),
+            (_, Refusal::Device) => (
+                format!("{op} on {}", first()),
+                "the device declines these types or sizes; `ggbay ops` lists what it runs, and \
+                 another type of weights or of cache may be among them"
+                    .into(),
+            ),
+        };
+        let text = format!("{}: {kind} stays on the CPU, which is slow: {why}", self.site.name);
+        if logger::shows(Level::Warn) && lock(self.told).insert(kind) {
+            host.log(Level::Warn, &text);
+        }
+    }
+}
+
+/// A typical product of experts with this result. llama.cpp gives only that, to learn from how many
+/// tokens on a device would take such work.
+fn some_experts(result @ [rows, used, tokens, _]: [usize; 4]) -> Result<Signature> {
+    const DEPTH: usize = 256;
+    let srcs = [
+        Layout::new(DType::F16, &[DEPTH, rows, used])?,
+        Layout::new(DType::F32, &[DEPTH, used, tokens])?,
+        Layout::new(DType::I32, &[used, tokens])?,
+    ];
+    Signature::new(Op::MulMatId, Layout::new(DType::F32, &result)?, &srcs.map(Some))
+}
