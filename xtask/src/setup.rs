@@ -12,6 +12,7 @@ enum Sign {
     Library(&'static str),
     File(&'static str),
     Program(&'static str),
+    PythonModule(&'static str),
 }
 
 /// What the tests need of the system: its name, its Debian package, and its sign.
@@ -24,6 +25,11 @@ const NEEDS: &[(&str, &str, Sign)] = &[
     ("Valgrind", "valgrind", Sign::Program("valgrind")),
     ("Oclgrind", "oclgrind", Sign::Program("oclgrind")),
     ("Clang", "clang", Sign::Program("clang")),
+    ("CMake", "cmake", Sign::Program("cmake")),
+    ("Ninja", "ninja-build", Sign::Program("ninja")),
+    ("a C++ compiler", "g++", Sign::Program("g++")),
+    ("Git", "git", Sign::Program("git")),
+    ("pip", "python3-pip", Sign::PythonModule("pip")),
 ];
 
 /// Gives the variables that tests should run with, as lines of `NAME=value`.
@@ -43,6 +49,10 @@ fn system() -> Result<()> {
         Sign::Library(name) => !libraries.split_whitespace().any(|word| word == name),
         Sign::File(path) => !Path::new(path).exists(),
         Sign::Program(name) => !on_path(name),
+        Sign::PythonModule(name) => {
+            let import = Command::new("python3").args(["-c", &format!("import {name}")]).output();
+            !import.is_ok_and(|output| output.status.success())
+        }
     });
     let (names, packages): (Vec<_>, Vec<_>) =
         missing.map(|&(name, package, _)| (name, package)).unzip();

@@ -13,6 +13,8 @@ const EXPERT_WIDTH: usize = 256;
 pub enum Family {
     /// Grouped heads of 64, and SwiGLU.
     Llama,
+    /// Llama with factors that stretch RoPE's low frequencies, as from its release 3.1.
+    Llama31,
     /// Biases on Q, K and V, and NeoX RoPE.
     Qwen2,
     /// Heads of 128, with norms on Q and K.
@@ -48,7 +50,7 @@ impl Family {
 
     pub(super) fn architecture(self) -> &'static str {
         match self {
-            Self::Llama => "llama",
+            Self::Llama | Self::Llama31 => "llama",
             Self::Qwen2 => "qwen2",
             Self::Qwen3 => "qwen3",
             Self::Gemma2 => "gemma2",
@@ -66,7 +68,7 @@ impl Family {
 
     fn heads(self) -> Heads {
         let (size, queries, keys) = match self {
-            Self::Llama | Self::Qwen2 | Self::MixtureOfExperts => (64, 4, 2),
+            Self::Llama | Self::Llama31 | Self::Qwen2 | Self::MixtureOfExperts => (64, 4, 2),
             Self::Qwen3 => (128, 4, 1),
             Self::Gemma2 => (256, 2, 1),
             Self::Phi3 => (96, 8, 8),
@@ -131,6 +133,7 @@ impl Family {
         model.real("attention.layer_norm_epsilon", 1e-5);
         model.real("attention.layer_norm_rms_epsilon", 1e-5);
         match self {
+            Self::Llama31 => model.floats("rope_freqs.weight", &[heads.size / 2], 4.5, 3.5),
             Self::Gemma2 => {
                 model.count("attention.sliding_window", 24);
                 // Far lower than a real model's caps, so that ignoring them shows.
