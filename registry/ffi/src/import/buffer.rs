@@ -201,6 +201,20 @@ impl ImportedBuffer {
         Ok(Shown { tensor: self.initialize(view)?, viewed: Some(viewed) })
     }
 
+    /// # Safety
+    /// The bytes lie inside a tensor that was shown, and the caller has sole access.
+    pub unsafe fn get(&self, tensor: *mut RawTensor, at: usize, into: &mut [u8]) -> Result<()> {
+        let (raw, to, len) = (self.raw(), into.as_mut_ptr(), into.len());
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (self.slot(RawBuffer::get_tensor), self.slot(RawBuffer::get_tensor_n)) {
+                (None, Some(read)) => read(raw, &tensor, &to, &at, &len, 1),
+                _ => self.link().required(raw, RawBuffer::get_tensor)?(raw, tensor, to, at, len),
+            }
+        }
+        Ok(())
+    }
+
     /// Calls a slot with a tensor of which `len` bytes are moved.
     fn transfer(
         &self,
@@ -275,15 +289,9 @@ impl Buffer for ImportedBuffer {
         if let Some(host) = &self.host {
             return host.read(region, at, into);
         }
-        let (raw, to, len) = (self.raw(), into.as_mut_ptr(), into.len());
-        // SAFETY: as in `write`.
-        self.transfer((region, at, len), |tensor| unsafe {
-            match (self.slot(RawBuffer::get_tensor), self.slot(RawBuffer::get_tensor_n)) {
-                (None, Some(read)) => read(raw, &tensor, &to, &at, &len, 1),
-                _ => self.link().required(raw, RawBuffer::get_tensor)?(raw, tensor, to, at, len),
-            }
-            Ok(())
-        })
+        let len = into.len();
+        // SAFETY: the bytes lie inside the tensor, and `transfer` has sole access.
+        self.transfer((region, at, len), |tensor| unsafe { self.get(tensor, at, into) })
     }
 
     fn fill(&self, region: &Region, at: usize, len: usize, value: u8) -> Result<()> {

@@ -15,18 +15,18 @@ pub(super) struct Dataflow {
 
 /// The last node to write each byte: (slot, start) to (end, node).
 #[derive(Default)]
-struct Writers(BTreeMap<(usize, usize), (usize, usize)>);
+pub(super) struct Writers(BTreeMap<(usize, usize), (usize, usize)>);
 
 impl Writers {
     /// The spans that share a byte with the tensor, as (start, end, node).
-    fn over(&self, tensor: &Tensor) -> Vec<(usize, usize, usize)> {
+    pub fn over(&self, tensor: &Tensor) -> Vec<(usize, usize, usize)> {
         let (slot, range) = (tensor.place.slot, tensor.range());
         let before_end = self.0.range((slot, 0)..(slot, range.end)).rev();
         let spans = before_end.map(|(&(_, start), &(end, node))| (start, end, node));
         spans.take_while(|&(_, end, _)| !range.is_empty() && end > range.start).collect()
     }
 
-    fn write(&mut self, tensor: &Tensor, node: usize) {
+    pub fn write(&mut self, tensor: &Tensor, node: usize) {
         let (slot, range) = (tensor.place.slot, tensor.range());
         for (start, end, older) in self.over(tensor) {
             self.0.remove(&(slot, start));

@@ -4,8 +4,8 @@
 //! exit handlers behind.
 //!
 //! Each module uses only those before it: `host`, `dialect`, `quirks`, `limits`, `link`,
-//! `questions`, `buffer`, `buffer_type`, `bindable`, `dataflow`, `graph`, `realign`, `stream`,
-//! `device`.
+//! `questions`, `buffer`, `buffer_type`, `bindable`, `dataflow`, `ids`, `graph`, `realign`,
+//! `stream`, `device`.
 
 mod bindable;
 mod buffer;
@@ -15,6 +15,7 @@ mod device;
 mod dialect;
 mod graph;
 mod host;
+mod ids;
 mod limits;
 mod link;
 mod questions;

@@ -8,13 +8,15 @@ use std::ptr::{NonNull, null};
 use std::sync::{Arc, Weak};
 
 use ggbay_core::{
-    Backend, Bound, Buffer, Capabilities, Error, Event, ReadGuard, Region, Result, WriteGuard,
+    Backend, Bound, Buffer, Capabilities, Error, Event, Graph, ReadGuard, Region, Result,
+    WriteGuard,
 };
 use rustc_hash::FxHashMap;
 
 use super::buffer::{self, Access, ImportedBuffer, Shown};
 use super::dialect::Dialect;
 use super::graph::Built;
+use super::ids::{self, Ids};
 use super::link::Link;
 use super::{host, realign};
 use crate::abi::*;
@@ -32,6 +34,8 @@ pub(super) struct ImportedStream {
     alignment: Option<usize>,
     /// By their ids.
     graphs: Cache<Arc<Cached>>,
+    /// The pieces in which a stock backend gets each graph.
+    pieces: Cache<Arc<[Graph]>>,
     /// What unfinished work uses, by its address.
     in_flight: FxHashMap<usize, Box<dyn Any + Send>>,
 }
@@ -42,6 +46,8 @@ unsafe impl Send for ImportedStream {}
 struct Cached {
     slots: Vec<Use>,
     built: Built,
+    /// Each with the tensor to read it through, unless it is in host memory.
+    ids: Vec<(Ids, Option<Shown>)>,
 }
 
 /// What a graph does with one buffer.
@@ -77,6 +83,7 @@ impl ImportedStream {
             capabilities,
             alignment,
             graphs: Cache::default(),
+            pieces: Cache::default(),
             in_flight: FxHashMap::default(),
         })
     }
@@ -84,6 +91,14 @@ impl ImportedStream {
     fn slot<T: Default>(&self, slot: Slot<RawBackend, T>) -> T {
         // SAFETY: the backend is live and of its dialect's layout, and its slots never change.
         unsafe { self.link.abi().get(self.raw, slot) }
+    }
+
+    fn is_stock(&self) -> bool {
+        matches!(self.link.dialect, Dialect::Stock(_))
+    }
+
+    fn in_device_memory<'a>(&self, buffer: &'a dyn Buffer) -> Option<&'a ImportedBuffer> {
+        ImportedBuffer::of(buffer, &self.link).filter(|own| own.host_memory().is_none())
     }
 
     fn prepare(&mut self, bound: Bound<'_>) -> Result<Arc<Cached>> {
@@ -115,9 +130,81 @@ impl ImportedStream {
                 node.srcs().chain([node.dst()]).fold(named, |named, t| named.max(t.place.slot + 1));
         }
         slots.truncate(named);
-        let cached = Arc::new(Cached { slots, built: Built::new(&self.link, bound)? });
+        let (built, mut ids) = (Built::new(&self.link, bound)?, Vec::new());
+        if self.is_stock() {
+            graph.nodes().iter().try_for_each(ids::check_apart)?;
+            for check in ids::first_piece(graph.nodes()).1 {
+                let region = Region::new(check.tensor.layout, check.tensor.place.offset);
+                let own = self.in_device_memory(&*buffers[check.tensor.place.slot]);
+                ids.push((check, own.map(|own| own.show(&region)).transpose()?));
+            }
+        }
+        let cached = Arc::new(Cached { slots, built, ids });
         self.graphs.insert(graph.id(), graph.nodes().len(), cached.clone());
         Ok(cached)
+    }
+
+    /// # Safety
+    /// The caller has borrowed the ids that lie in host memory, and has sole access to the others.
+    unsafe fn check_ids(&mut self, cached: &Cached, bound: Bound<'_>) -> Result<()> {
+        if !cached.ids.is_empty() {
+            self.synchronize()?;
+        }
+        for (ids, shown) in &cached.ids {
+            let (buffer, range) = (&*bound.buffers()[ids.tensor.place.slot], ids.tensor.range());
+            let mut bytes = vec![0; range.len()];
+            // SAFETY: the caller's promise, and binding checked that the range is in the buffer.
+            unsafe {
+                if let Some((own, shown)) = self.in_device_memory(buffer).zip(shown.as_ref()) {
+                    host::checked(|| own.get(shown.tensor.get(), 0, &mut bytes))??;
+                } else if let Some(memory) = buffer.host_memory() {
+                    bytes.as_mut_ptr().copy_from(memory.as_ptr().add(range.start), range.len());
+                }
+            }
+            ids.check(&bytes, self.link.dialect.meanings().absent_experts)?;
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, bound: Bound<'_>) -> Result<()> {
+        // SAFETY: the backend is live.
+        let compute = unsafe { self.link.required(self.raw, RawBackend::graph_compute)? };
+        self.limit_in_flight()?;
+        let cached = self.prepare(bound)?;
+        // The plugin uses host memory through pointers, so it is borrowed on its behalf.
+        let (mut readers, mut writers) = (Vec::new(), Vec::new());
+        for (Use { reads, writes, .. }, buffer) in cached.slots.iter().zip(bound.buffers()) {
+            let Some(memory) = buffer.host_memory() else { continue };
+            if !writes.is_empty() {
+                writers.push(memory.write(writes.clone())?);
+            }
+            let around =
+                [reads.start..reads.end.min(writes.start), reads.start.max(writes.end)..reads.end];
+            for part in around.into_iter().filter(|part| !part.is_empty()) {
+                readers.push(memory.read(part)?);
+            }
+        }
+        let own = cached.slots.iter().zip(bound.buffers()).enumerate();
+        let own = own.filter_map(|(slot, (used, buffer))| {
+            let has_ids = cached.ids.iter().any(|(ids, _)| ids.tensor.place.slot == slot);
+            Some((self.in_device_memory(&**buffer)?, has_ids || !used.writes.is_empty()))
+        });
+        let _access = buffer::access_all(own.collect());
+        // SAFETY: the graph's memory is held, from here until the backend has it.
+        unsafe { self.check_ids(&cached, bound)? };
+        self.hold(&cached);
+        bound.buffers().iter().for_each(|buffer| self.hold(buffer));
+        // SAFETY: the graph was built for these buffers, and all are kept until the work ends.
+        let status = host::checked(|| unsafe { compute(self.raw, cached.built.raw()) });
+        let status = status.and_then(|status| match status {
+            SUCCESS => Ok(()),
+            ALLOC_FAILED => {
+                Err(Error::OutOfMemory { device: self.link.name.to_string(), requested: 0 })
+            }
+            status => Err(self.link.failed("graph_compute", &format!("status {status}"))),
+        });
+        let must_wait = !self.capabilities.asynchronous || readers.len() + writers.len() > 0;
+        status.and(if must_wait { self.synchronize() } else { Ok(()) })
     }
 
     fn hold<T: ?Sized + Send + Sync + 'static>(&mut self, used: &Arc<T>) {
@@ -160,41 +247,19 @@ impl Backend for ImportedStream {
         {
             return realign::compute(self, bound, alignment);
         }
-        // SAFETY: the backend is live.
-        let compute = unsafe { self.link.required(self.raw, RawBackend::graph_compute)? };
-        self.limit_in_flight()?;
-        let cached = self.prepare(bound)?;
-        // The plugin uses host memory through pointers, so it is borrowed on its behalf.
-        let (mut readers, mut writers) = (Vec::new(), Vec::new());
-        for (Use { reads, writes, .. }, buffer) in cached.slots.iter().zip(bound.buffers()) {
-            let Some(memory) = buffer.host_memory() else { continue };
-            if !writes.is_empty() {
-                writers.push(memory.write(writes.clone())?);
-            }
-            let around =
-                [reads.start..reads.end.min(writes.start), reads.start.max(writes.end)..reads.end];
-            for part in around.into_iter().filter(|part| !part.is_empty()) {
-                readers.push(memory.read(part)?);
-            }
+        if !self.is_stock() {
+            return self.run(bound);
         }
-        let own = cached.slots.iter().zip(bound.buffers()).filter_map(|(used, buffer)| {
-            let own = ImportedBuffer::of(&**buffer, &self.link)?;
-            own.host_memory().is_none().then_some((own, !used.writes.is_empty()))
-        });
-        let _access = buffer::access_all(own.collect());
-        self.hold(&cached);
-        bound.buffers().iter().for_each(|buffer| self.hold(buffer));
-        // SAFETY: the graph was built for these buffers, and all are kept until the work ends.
-        let status = host::checked(|| unsafe { compute(self.raw, cached.built.raw()) });
-        let status = status.and_then(|status| match status {
-            SUCCESS => Ok(()),
-            ALLOC_FAILED => {
-                Err(Error::OutOfMemory { device: self.link.name.to_string(), requested: 0 })
+        let graph = bound.graph();
+        let pieces = match self.pieces.find(graph.id(), |pieces| Some(pieces.clone())) {
+            Some(pieces) => pieces,
+            None => {
+                let pieces = Arc::<[_]>::from(ids::pieces(graph)?);
+                self.pieces.insert(graph.id(), graph.nodes().len(), pieces.clone());
+                pieces
             }
-            status => Err(self.link.failed("graph_compute", &format!("status {status}"))),
-        });
-        let must_wait = !self.capabilities.asynchronous || readers.len() + writers.len() > 0;
-        status.and(if must_wait { self.synchronize() } else { Ok(()) })
+        };
+        pieces.iter().try_for_each(|piece| self.run(piece.bind(bound.buffers())?))
     }
 
     fn synchronize(&mut self) -> Result<()> {

@@ -93,7 +93,7 @@ fn a_graph_number_does_not_outlast_a_buffer() {
 #[test]
 #[ignore = "needs stock llama.cpp: run `cargo xtask test`"]
 fn only_a_host_that_flags_nodes_has_them_skipped() {
-    for (mut p, computed) in LAYOUTS.map(Program::new).into_iter().zip([1, 0]) {
+    for (mut p, computed) in LAYOUTS.map(Program::new).into_iter().zip([1, 0, 0, 0]) {
         let (_, y) = p.scale();
         edit(y, |y| y.flags &= !FLAG_COMPUTE);
         assert_eq!(p.compute(), SUCCESS);
@@ -166,4 +166,40 @@ fn a_driver_on_the_cpu_is_shown_as_a_gpu_and_stores_any_type() {
         ggml!(p, backend_tensor_get(unknown, read.as_mut_ptr(), 0usize, 292usize));
         assert_eq!(read, written);
     }
+}
+
+#[test]
+#[ignore = "needs stock llama.cpp: run `cargo xtask test`"]
+fn a_graph_that_is_built_anew_under_its_old_number_runs_anew() {
+    for mut p in LAYOUTS.map(Program::new).into_iter().skip(1) {
+        let (x, _) = p.scale();
+        // As the scheduler does.
+        // SAFETY: these releases' graphs have a number.
+        unsafe { (*p.context.graph.cast::<NumberedGraph>()).uid = 7 };
+        assert_eq!(p.compute(), SUCCESS);
+        ggml!(p, graph_clear(p.context.graph));
+        let negated = ggml!(p, neg(p.ctx(), x) -> Tensor);
+        p.push(negated);
+        p.allocate();
+        assert_eq!(p.compute(), SUCCESS);
+        assert_eq!(p.shared.last_graph().nodes()[0].op().name(), "NEG");
+        edit(x, |x| x.data = x.data.wrapping_add(4));
+        assert_eq!(p.compute(), SUCCESS);
+        assert_eq!(p.shared.last_graph().nodes()[0].src(0).unwrap().place.offset, 4);
+    }
+}
+
+#[test]
+#[ignore = "needs stock llama.cpp: run `cargo xtask test`"]
+fn a_batch_of_transfers_may_span_buffers() {
+    let mut p = Program::new(Package::LLAMA_1_0);
+    let tensors = [p.scale().0, p.scale().1];
+    let (written, mut read) = ([1u8, 2, 3, 4, 5], [0u8; 5]);
+    let [at, len, from] = [[8usize, 1], [2, 3], [0, 2]];
+    let (list, at, len, from) = (tensors.as_ptr(), at.as_ptr(), len.as_ptr(), from.as_ptr());
+    ggml!(p, backend_tensor_set_n(list, written.as_ptr(), at, len, from, 2usize));
+    ggml!(p, backend_tensor_get_n(list, read.as_mut_ptr(), at, len, from, 2usize));
+    assert_eq!(read, written);
+    ggml!(p, backend_tensor_get(tensors[1], read.as_mut_ptr(), 0usize, 5usize));
+    assert_eq!(read, [0, 3, 4, 5, 0]);
 }

@@ -10,7 +10,7 @@ use ggbay_testkit::Package;
 use super::program::base_of;
 use crate::ggml::{Ggml, GraphFeatures, Symbols};
 
-/// The newest release, with one function replaced or taken out.
+/// A release, with one function replaced or taken out.
 fn changed(function: &'static str, replacement: Option<*const ()>) -> Result<Ggml, String> {
     let (base, replacement) =
         (base_of(Package::LLAMA_9222), replacement.map(|at| at.expose_provenance()));
@@ -30,6 +30,9 @@ fn each_release_is_recognized() {
         (Package::LLAMA_7700, 'B', false, false),
         (Package::LLAMA_8646, 'B', true, false),
         (Package::LLAMA_9222, 'C', true, true),
+        (Package::GGML_0_26, 'D', true, true),
+        (Package::GGML_LONG_NAMES, 'D', true, true),
+        (Package::LLAMA_1_0, 'E', true, true),
     ] {
         // SAFETY: the symbols are a ggml's.
         let ggml = unsafe { Ggml::new(Symbols::of(base_of(package))) }.unwrap();
@@ -40,7 +43,24 @@ fn each_release_is_recognized() {
         assert!(
             Unary::ALL.iter().all(|&kind| ggml.numbering.encode(&Op::Unary(kind), false).is_some())
         );
-        assert_eq!(ggml.numbering.gated.len(), 6);
+        assert_eq!(ggml.numbering.gated.len(), if profile < 'D' { 6 } else { 7 });
+        let last = if profile < 'E' { "GLU" } else { "SIGMOID_BACK" };
+        assert_eq!(ggml.numbering.ops.last().unwrap(), last);
+        assert_eq!(ggml.meanings.absent_experts, profile >= 'E');
+        assert_eq!(
+            ggml.tensors.bytes(),
+            if package == Package::GGML_LONG_NAMES { 432 } else { 336 }
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs stock llama.cpp: run `cargo xtask test`"]
+fn an_old_release_is_told_its_version_and_ours() {
+    // SAFETY: the symbols are a ggml's.
+    let why = unsafe { Ggml::new(Symbols::of(base_of(Package::LLAMA_6191))) }.err().unwrap();
+    for words in ["(version 0.0.", "too old", "0.9.1 (September 2025) to 1.0"] {
+        assert!(why.contains(words) && !why.contains("update ggbay"), "{why}");
     }
 }
 

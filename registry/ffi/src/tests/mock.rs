@@ -14,6 +14,11 @@ pub struct Shared {
     pub fault: Mutex<Option<Fault>>,
     pub live_buffers: AtomicUsize,
     pub threads: AtomicUsize,
+    /// The bytes that it wants behind each tensor.
+    pub padding: AtomicUsize,
+    callers: AtomicUsize,
+    /// The most transfers and graphs that were in progress at once.
+    pub most_callers: AtomicUsize,
 }
 
 pub enum Fault {
@@ -28,6 +33,15 @@ impl Shared {
 
     pub fn last_graph(&self) -> Graph {
         lock(&self.graphs).last().expect("a graph was computed").clone()
+    }
+
+    /// A step that touches a buffer, and gives other threads a chance to meet it there.
+    fn visit(&self) -> Result<()> {
+        let callers = self.callers.fetch_add(1, Ordering::SeqCst) + 1;
+        self.most_callers.fetch_max(callers, Ordering::SeqCst);
+        std::thread::yield_now();
+        self.callers.fetch_sub(1, Ordering::SeqCst);
+        self.step()
     }
 
     fn step(&self) -> Result<()> {
@@ -48,7 +62,9 @@ pub fn lost() -> Error {
 #[derive(Clone)]
 pub struct Mock {
     pub shared: Arc<Shared>,
-    info: DeviceInfo,
+    pub info: DeviceInfo,
+    /// It claims to give host memory, which then cannot be written.
+    pub read_only: bool,
 }
 
 impl Mock {
@@ -56,7 +72,7 @@ impl Mock {
         let mut info = DeviceInfo::new("Mock0", "a \"mock\"", DeviceKind::Cpu);
         (info.capabilities.asynchronous, info.capabilities.events) = (true, true);
         info.pci_address = Some("0000:c1:00.0".into());
-        Self { shared: Arc::default(), info }
+        Self { shared: Arc::default(), info, read_only: false }
     }
 }
 
@@ -96,7 +112,8 @@ impl Device for Mock {
     }
 
     fn offload_op(&self, signature: &Signature) -> bool {
-        matches!(signature.op(), Op::MulMat { .. })
+        let batch_of_experts = *signature.op() == Op::MulMatId && signature.dst().shape()[2] >= 32;
+        matches!(signature.op(), Op::MulMat { .. }) || batch_of_experts
     }
 
     fn open(&self) -> Result<Box<dyn Backend>> {
@@ -117,7 +134,18 @@ impl BufferType for Mock {
         1 << 20
     }
 
+    fn alloc_size(&self, layout: &Layout) -> usize {
+        layout.extent() + self.shared.padding.load(Ordering::SeqCst)
+    }
+
+    fn is_host(&self) -> bool {
+        self.read_only
+    }
+
     fn alloc(&self, size: usize) -> Result<Arc<dyn Buffer>> {
+        if self.read_only {
+            return Ok(Arc::new(HostBuffer::new(HostMemory::read_only(vec![0; size]))));
+        }
         self.shared.step()?;
         self.shared.live_buffers.fetch_add(1, Ordering::SeqCst);
         Ok(Arc::new(Bytes(self.clone(), HostBuffer::new(HostMemory::zeroed(size)?))))
@@ -142,11 +170,11 @@ impl Buffer for Bytes {
     }
 
     fn write(&self, tensor: &Region, at: usize, data: &[u8]) -> Result<()> {
-        self.0.shared.step().and_then(|()| self.1.write(tensor, at, data))
+        self.0.shared.visit().and_then(|()| self.1.write(tensor, at, data))
     }
 
     fn read(&self, tensor: &Region, at: usize, into: &mut [u8]) -> Result<()> {
-        self.0.shared.step().and_then(|()| self.1.read(tensor, at, into))
+        self.0.shared.visit().and_then(|()| self.1.read(tensor, at, into))
     }
 
     fn fill(&self, tensor: &Region, at: usize, len: usize, value: u8) -> Result<()> {
@@ -169,7 +197,7 @@ struct Stream(Arc<Shared>, Vec<WriteGuard>);
 
 impl Backend for Stream {
     fn compute(&mut self, graph: Bound<'_>) -> Result<()> {
-        self.0.step().map(|()| lock(&self.0.graphs).push(graph.graph().clone()))
+        self.0.visit().map(|()| lock(&self.0.graphs).push(graph.graph().clone()))
     }
 
     fn synchronize(&mut self) -> Result<()> {

@@ -5,11 +5,17 @@ mod bad_input;
 #[cfg(target_os = "linux")]
 mod ggml_host;
 #[cfg(target_os = "linux")]
+mod invented;
+#[cfg(target_os = "linux")]
 mod layouts;
 mod mock;
 #[cfg(target_os = "linux")]
 mod program;
+#[cfg(target_os = "linux")]
+mod questions;
 mod round_trip;
+#[cfg(target_os = "linux")]
+mod stock;
 
 #[test]
 #[cfg(target_os = "linux")]
@@ -24,7 +30,13 @@ fn the_boundary_is_clean_under_valgrind() {
         "/src/tests/valgrind.supp"
     ));
     valgrind.arg(std::env::current_exe().unwrap()).env("RUST_BACKTRACE", "0");
-    valgrind.args(["--include-ignored", "bad_input::", "ggml_host::", "round_trip::"]);
+    valgrind.args([
+        "--include-ignored",
+        "bad_input::",
+        "ggml_host::",
+        "round_trip::",
+        "stock::an_id",
+    ]);
     let output = ggbay_testkit::run(&mut valgrind).success();
     assert!(output.stdout.contains("test tests::bad_input::"), "{output}");
 }
