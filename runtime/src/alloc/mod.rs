@@ -3,7 +3,7 @@
 mod by_rank;
 mod by_time;
 
-use ggbay_core::{BufferType, Error, Layout, Result};
+use ggbay_core::{BufferType, Error, Layout, Result, Signature};
 
 /// What a buffer type asks of the tensors in it.
 pub(crate) struct Limits<'a> {
@@ -23,7 +23,15 @@ impl<'a> Limits<'a> {
 
     /// The bytes that a tensor takes, with its padding.
     pub fn size_of(&self, layout: &Layout) -> Result<usize> {
-        let requested = self.buffer_type.alloc_size(layout).max(layout.extent());
+        self.fit(self.buffer_type.alloc_size(layout).max(layout.extent()))
+    }
+
+    /// The bytes that an op's result takes, with any scratch behind it.
+    pub fn size_of_result(&self, signature: &Signature) -> Result<usize> {
+        self.fit(self.buffer_type.result_size(signature).max(signature.dst().extent()))
+    }
+
+    fn fit(&self, requested: usize) -> Result<usize> {
         if requested > self.cap {
             return Err(Error::TooLarge { requested, max: self.cap });
         }

@@ -113,7 +113,10 @@ impl Blocks<'_> {
         if self.of_slab[slab].is_some() {
             return Ok(());
         }
-        let size = self.limits[pool].size_of(self.program.slabs.layout(self.graph, slab))?;
+        let mut size = self.limits[pool].size_of(self.program.slabs.layout(self.graph, slab))?;
+        if let Some(Origin::Node(node)) = self.graph.storages.get(slab).map(|slab| slab.origin) {
+            size = size.max(self.limits[pool].size_of_result(&self.graph.nodes[node].signature)?);
+        }
         let (first, last) =
             if self.topology.pools[pool].sets > 1 { (0, FOREVER) } else { (time, self.last[slab]) };
         let blocks = &mut self.by_pool[pool];

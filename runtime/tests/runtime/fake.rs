@@ -19,6 +19,8 @@ pub struct Spec {
     pub alignment: usize,
     /// Extra bytes after each tensor.
     pub padding: usize,
+    /// Extra bytes after an op's result.
+    pub scratch: usize,
     pub cap: usize,
     /// 0 for no limit, and none reported.
     pub total: usize,
@@ -32,6 +34,7 @@ pub const GPU: Spec = Spec {
     host: false,
     alignment: 64,
     padding: 0,
+    scratch: 0,
     cap: usize::MAX,
     total: 0,
     supports: |_| true,
@@ -169,6 +172,10 @@ impl BufferType for Fake {
 
     fn alloc_size(&self, layout: &Layout) -> usize {
         layout.extent() + self.spec.padding
+    }
+
+    fn result_size(&self, signature: &Signature) -> usize {
+        self.alloc_size(signature.dst()) + self.spec.scratch
     }
 
     fn is_host(&self) -> bool {

@@ -68,6 +68,15 @@ fn weights_past_the_cap_are_spread_over_buffers() -> Result<()> {
 }
 
 #[test]
+fn a_result_gets_the_scratch_that_its_backend_keeps_behind_it() -> Result<()> {
+    let gpu = Fake::new("gpu", Spec { scratch: 1 << 16, ..GPU });
+    let graph = chain(4, |g, x| g.mul_mat(x, x))?;
+    run(&mut Scheduler::new(&[gpu.device()])?, &graph)?;
+    assert!(gpu.log().allocations.iter().sum::<usize>() > 1 << 16);
+    Ok(())
+}
+
+#[test]
 fn a_tensor_past_the_cap_is_refused_with_both_sizes() -> Result<()> {
     let gpu = Fake::new("gpu", Spec { cap: 1024, ..GPU });
     let error = TensorSet::weights(gpu.buffer_type()).add("w", Q8_0, &[32, 40]).unwrap_err();
