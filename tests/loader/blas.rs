@@ -23,6 +23,16 @@ fn it_names_its_vendor_and_computes_with_it() {
 }
 
 #[test]
+fn a_new_major_version_of_a_library_is_found() {
+    let s = Sandbox::new();
+    // Two of its symbols, which are not called until something is computed.
+    let mkl = ["-DENTRY=cblas_sgemm", "-Wl,--defsym=MKL_Get_Version_String=cblas_sgemm"];
+    s.fake("mkl/libmkl_rt.so.3", "", &mkl);
+    let listed = json(s.ggbay(&[]).env("LD_LIBRARY_PATH", s.path("mkl")), &["devices"]);
+    assert_eq!(listed["devices"][0]["description"], "MKL");
+}
+
+#[test]
 fn a_choice_that_is_no_blas_is_explained() {
     let s = Sandbox::new();
     for (choice, words) in [("libm.so.6", "no cblas_sgemm"), ("abacus", "OpenBLAS")] {

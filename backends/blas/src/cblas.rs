@@ -3,7 +3,8 @@
 
 use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 use ggbay_core::{Error, Result};
@@ -53,7 +54,8 @@ pub(crate) struct Cblas {
     pub description: String,
     sgemm: Sgemm,
     set_threads: Option<unsafe extern "C" fn(Int)>,
-    threads: AtomicUsize,
+    /// The last count that was set, and from which thread.
+    threads: Mutex<Option<(usize, ThreadId)>>,
 }
 
 impl Cblas {
@@ -102,7 +104,7 @@ impl Cblas {
                     .set_threads
                     .and_then(|name| library.get(name).ok())
                     .map(|set| *set),
-                threads: AtomicUsize::new(0),
+                threads: Mutex::new(None),
             }))
         }
     }
@@ -122,12 +124,12 @@ impl Cblas {
         (0..8).all(is_slow)
     }
 
-    /// The count is the library's, so the last backend to compute decides.
+    /// Some libraries keep one count for the process, and some, such as BLIS, one for each thread.
     pub fn use_threads(&self, threads: NonZeroUsize) {
         let count = threads.get().min(1024);
-        if let Some(set) =
-            self.set_threads.filter(|_| self.threads.swap(count, Ordering::Relaxed) != count)
-        {
+        let wanted = (count, std::thread::current().id());
+        let mut last = self.threads.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(set) = self.set_threads.filter(|_| last.replace(wanted) != Some(wanted)) {
             log::debug!("{} computes with {count} threads", self.description);
             // SAFETY: it takes any positive count.
             unsafe { set(count as Int) };
@@ -173,5 +175,28 @@ impl Cblas {
             )
         };
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[test]
+    #[ignore = "needs BLIS: run `cargo xtask test`"]
+    fn each_thread_that_computes_sets_its_count() {
+        thread_local!(static COUNT: Cell<Int> = const { Cell::new(0) });
+        extern "C" fn for_this_thread(count: Int) {
+            COUNT.set(count);
+        }
+        let blis = crate::vendor::find(Some("blis".as_ref())).unwrap();
+        let library = Cblas { set_threads: Some(for_this_thread), ..blis };
+        let count = || {
+            library.use_threads(NonZeroUsize::new(3).unwrap());
+            COUNT.get()
+        };
+        assert_eq!((count(), std::thread::scope(|s| s.spawn(count).join().unwrap())), (3, 3));
     }
 }

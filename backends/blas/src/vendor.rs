@@ -8,12 +8,21 @@ use crate::cblas::Cblas;
 
 pub(crate) struct Vendor {
     pub name: &'static str,
-    /// The loader's names for it, the best first.
+    /// The loader's names for it, the best first. `#` is any major version, the newest first.
     files: &'static [&'static str],
     /// A symbol that only it has.
     pub mark: &'static str,
     /// Its function that sets the number of threads, if it has one.
     pub set_threads: Option<&'static str>,
+}
+
+impl Vendor {
+    fn files(&self) -> impl Iterator<Item = String> {
+        self.files.iter().flat_map(|file| {
+            let newest = if file.contains('#') { 9 } else { 1 };
+            (1..=newest).rev().map(|major| file.replace('#', &major.to_string()))
+        })
+    }
 }
 
 const fn vendor(
@@ -36,7 +45,7 @@ const GENERIC: Vendor = vendor(
 #[rustfmt::skip]
 pub(crate) const VENDORS: [Vendor; 8] = [
     vendor("MKL", "MKL_Get_Version_String", Some("MKL_Set_Num_Threads"),
-        &["libmkl_rt.so.2", "libmkl_rt.so", "mkl_rt.2.dll"]),
+        &["libmkl_rt.so.#", "libmkl_rt.so", "mkl_rt.#.dll"]),
     vendor("NVPL", "nvpl_blas_get_version", Some("nvpl_blas_set_num_threads"),
         &["libnvpl_blas_lp64_gomp.so.0", "libnvpl_blas_lp64_seq.so.0"]),
     vendor("Accelerate", "appleblas_sgeadd", None,
@@ -47,7 +56,7 @@ pub(crate) const VENDORS: [Vendor; 8] = [
         &["libopenblas.so.0", "libopenblas.so", "libopenblas.dylib", "libopenblas.dll", "openblas.dll"]),
     // AMD's AOCL is a build of BLIS, under the names with `-mt`.
     vendor("BLIS", "bli_info_get_version_str", Some("bli_thread_set_num_threads"),
-        &["libblis-mt.so.5", "libblis-mt.so.4", "libblis-mt.so", "libblis.so.5", "libblis.so.4", "libblis.so.3", "libblis.so"]),
+        &["libblis-mt.so.#", "libblis-mt.so", "libblis.so.#", "libblis.so"]),
     vendor("ATLAS", "ATL_buildinfo", None, &["libtatlas.so.3", "libsatlas.so.3"]),
     GENERIC,
 ];
@@ -66,8 +75,8 @@ fn chosen(choice: &OsStr) -> Result<Cblas, String> {
     match VENDORS.iter().find(|vendor| name.eq_ignore_ascii_case(vendor.name)) {
         // A distribution may install any of them under the generic names.
         Some(vendor) => {
-            let files = vendor.files.iter().chain(GENERIC.files);
-            let mut libraries = files.filter_map(|file| Cblas::open(OsStr::new(file)).ok()?);
+            let files = vendor.files().chain(GENERIC.files());
+            let mut libraries = files.filter_map(|file| Cblas::open(OsStr::new(&file)).ok()?);
             let wanted =
                 |library: &Cblas| [library.vendor.name, GENERIC.name].contains(&vendor.name);
             libraries.find(wanted).ok_or("it is not installed".into())
@@ -81,8 +90,8 @@ fn chosen(choice: &OsStr) -> Result<Cblas, String> {
 
 fn first_worth_using() -> Result<Cblas, String> {
     let mut refusals = Vec::new();
-    for file in VENDORS.iter().flat_map(|vendor| vendor.files) {
-        match Cblas::open(OsStr::new(file)) {
+    for file in VENDORS.iter().flat_map(Vendor::files) {
+        match Cblas::open(OsStr::new(&file)) {
             Ok(Some(library))
                 if library.vendor.name == GENERIC.name && library.is_unoptimized() =>
             {
