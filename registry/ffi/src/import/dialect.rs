@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::{Mutex, OnceLock};
 
-use ggbay_core::{Error, Result};
+use ggbay_core::{DType, Error, Layout, Result};
 
 use super::host::{self, NATIVE};
 use crate::abi::{Abi, OwnedTensor, RawBufferType, RawTensor, TABLE, TensorSize};
@@ -99,8 +99,18 @@ impl Dialect {
         }
     }
 
-    /// A whole tensor, of the size that the plugin expects.
-    pub fn pin(self, tensor: RawTensor) -> OwnedTensor {
+    /// A whole tensor, of the size that the plugin expects. One of a type that its ggml lacks can
+    /// only be stored, and becomes the bytes that it spans.
+    pub fn pin(self, mut tensor: RawTensor) -> OwnedTensor {
+        let fields = &mut tensor.fields;
+        if fields.dtype > self.meanings().vocabulary.last_type
+            && let Ok(bytes) =
+                fields.layout().and_then(|own| Layout::new(DType::I8, &[own.extent()]))
+        {
+            let plain = RawTensor::new(&bytes).fields;
+            (fields.dtype, fields.shape, fields.strides) =
+                (plain.dtype, plain.shape, plain.strides);
+        }
         match self {
             Self::Stock(ggml) => ggml.tensors.pin(tensor),
             _ => TensorSize::NATIVE.pin(tensor),

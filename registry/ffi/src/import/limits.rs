@@ -30,10 +30,6 @@ fn untransposed(layout: &Layout) -> bool {
     dense(layout) && layout.strides()[0] <= layout.strides()[1]
 }
 
-fn is_weight_type(dtype: DType) -> bool {
-    dtype.is_float() || dtype.is_quantized()
-}
-
 pub(super) fn ggml_accepts(signature: &Signature) -> bool {
     let (op, dst) = (signature.op(), signature.dst());
     let srcs = || signature.srcs().iter().flatten();
@@ -57,7 +53,7 @@ pub(super) fn ggml_accepts(signature: &Signature) -> bool {
                     && x.shape()[0].is_multiple_of(to.block_len())
             }
             (F32, I32) | (I32, F32) => packed(x) && packed(dst),
-            (from, to) => from == to || (from.is_float() && to.is_float()),
+            (from, to) => from == to || (from.is_real() && to.is_real()),
         },
         Op::Binary(_) => {
             let mixed = x.dtype() == F16 && y.dtype() == F32 && out == F16;
@@ -80,17 +76,12 @@ pub(super) fn ggml_accepts(signature: &Signature) -> bool {
         Op::MulMat { .. } | Op::MulMatId => {
             let activations = y.dtype() == F32 || (x.dtype(), y.dtype()) == (F16, F16);
             let ids = signature.src(2).is_none_or(dense);
-            out == F32
-                && is_weight_type(x.dtype())
-                && activations
-                && untransposed(x)
-                && dense(y)
-                && ids
+            out == F32 && x.dtype().is_real() && activations && untransposed(x) && dense(y) && ids
         }
         Op::GetRows => {
-            dense(x) && (is_weight_type(x.dtype()) && out == F32 || (x.dtype(), out) == (I32, I32))
+            dense(x) && (x.dtype().is_real() && out == F32 || (x.dtype(), out) == (I32, I32))
         }
-        Op::SetRows => x.dtype() == F32 && is_weight_type(out) && dense(x) && dense(dst),
+        Op::SetRows => x.dtype() == F32 && out.is_real() && dense(x) && dense(dst),
         Op::Rope(rope) => {
             let sections =
                 if matches!(rope.mode, RopeMode::Normal | RopeMode::Neox) { 1 } else { 4 };
@@ -116,9 +107,7 @@ pub(super) fn ggml_accepts(signature: &Signature) -> bool {
             let (v, mask) = (signature.src(2).unwrap_or(y), signature.src(3));
             (x.dtype(), out) == (F32, F32)
                 && all(dense)
-                && [y, v]
-                    .iter()
-                    .all(|cache| is_weight_type(cache.dtype()) && cache.shape()[3] == batches)
+                && [y, v].iter().all(|cache| cache.dtype().is_real() && cache.shape()[3] == batches)
                 && mask
                     .map_or(attention.max_bias == 0.0, |mask| mask.dtype() == F16 && packed(mask))
         }
@@ -150,7 +139,7 @@ pub(super) fn ggml_accepts(signature: &Signature) -> bool {
 pub(super) fn keeps_precision(signature: &Signature, is_cpu: bool) -> bool {
     let Some(weights) = signature.src(0).map(Layout::dtype) else { return true };
     let coarsest = match weights {
-        F32 if is_cpu => Rounding::F32,
+        F32 | DType::F8_E4M3 if is_cpu => Rounding::F32,
         BF16 if is_cpu => Rounding::BF16,
         F16 if is_cpu => Rounding::F16,
         // Some GPUs multiply these with columns of their own kind.

@@ -115,3 +115,14 @@ fn newer_meanings_reach_only_a_side_that_has_them() {
         assert_eq!(Vocabulary::of(|_| false).encode(&native, &signature, false), None);
     }
 }
+
+#[test]
+fn a_type_reaches_only_a_ggml_that_has_it() {
+    let side = Vocabulary::of(|name| name == "dequantize_row_nvfp4");
+    let said = |dtype| {
+        let [from, to] = [dtype, DType::F32].map(|dtype| Layout::new(dtype, &[256]).unwrap());
+        let copy = Signature::new(Op::Copy, to, &[Some(from)]).unwrap();
+        side.encode(&Numbering::native(), &copy, false).is_some()
+    };
+    assert_eq!([DType::TQ1_0, DType::NVFP4, DType::Q1_0].map(said), [true, true, false]);
+}

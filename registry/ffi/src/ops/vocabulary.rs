@@ -1,7 +1,7 @@
 //! What one side of the interface can say about an op, beyond its name.
 
 use ggbay_core::op::{Precision, Rounding};
-use ggbay_core::{Op, Signature};
+use ggbay_core::{DType, Op, Signature};
 
 use super::Numbering;
 use crate::abi::Params;
@@ -16,6 +16,8 @@ pub(crate) struct Vocabulary {
     pub precisions: bool,
     pub exact_ramp: bool,
     pub indexed_attention: bool,
+    /// The highest id of a type. ggml only appends types, and reads past its tables for a later one.
+    pub last_type: u32,
 }
 
 impl Vocabulary {
@@ -26,16 +28,19 @@ impl Vocabulary {
         precisions: true,
         exact_ramp: true,
         indexed_attention: true,
+        last_type: u32::MAX,
     };
 
     /// That of a ggml, told by the functions that it has.
     pub fn of(has: impl Fn(&str) -> bool) -> Self {
+        let known = DType::ALL.iter().rfind(|dtype| has(&format!("dequantize_row_{dtype}")));
         Self {
             circular_pad: has("ggml_pad_circular"),
             rope_offset: has("ggml_rope_set_offset"),
             precisions: has("ggml_prec_set_acc"),
             exact_ramp: has("ggml_rope_set_truncate"),
             indexed_attention: has("ggml_flash_attn_ext_rows"),
+            last_type: known.map_or(DType::BF16, |&dtype| dtype.max(DType::BF16)).id(),
         }
     }
 
@@ -47,6 +52,10 @@ impl Vocabulary {
         in_place: bool,
     ) -> Option<(u32, Params)> {
         let op = signature.op();
+        let mut operands = signature.srcs().iter().flatten().chain([signature.dst()]);
+        if operands.any(|layout| layout.dtype().id() > self.last_type) {
+            return None;
+        }
         let (number, mut params) = numbering.encode(op, in_place).filter(|_| self.has(op))?;
         if is_product(op) {
             let Precision { sums, columns, .. } = self.nearest(op, signature.precision())?;
