@@ -3,6 +3,7 @@ use std::sync::Arc;
 use ggbay_core::{
     Backend, Bound, BufferType, Device, DeviceInfo, DeviceKind, HostBufferType, Result, Signature,
 };
+use ggbay_reference::__private::{computes, run_node};
 
 /// The plain reference ops as a device, to give to [`Compare`](ggbay_runtime::Compare).
 pub fn reference_device() -> Arc<dyn Device> {
@@ -21,7 +22,7 @@ impl Device for Reference {
     }
 
     fn supports_op(&self, signature: &Signature) -> bool {
-        ggbay_reference::supports(signature)
+        computes(signature)
     }
 
     fn supports_buffer_type(&self, buffer_type: &dyn BufferType) -> bool {
@@ -37,10 +38,6 @@ struct NodeByNode;
 
 impl Backend for NodeByNode {
     fn compute(&mut self, graph: Bound<'_>) -> Result<()> {
-        graph.graph().nodes().iter().try_for_each(|node| {
-            let mut operands = graph.host_operands(node)?;
-            let (dst, srcs) = operands.split();
-            ggbay_reference::run(node.signature(), dst, &srcs)
-        })
+        graph.graph().nodes().iter().try_for_each(|node| run_node(graph, node))
     }
 }

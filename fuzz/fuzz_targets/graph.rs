@@ -4,9 +4,7 @@
 use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
 
-use ggbay::op::{
-    Attention, Binary, Glu, Norm, Patch, Pool, Rope, RopeMode, Triangle, Unary, Window,
-};
+use ggbay::__private::{decode, encode, examples};
 use ggbay::{DType, Device, GraphBuilder, Layout, Op, Registry, Scheduler, Value};
 use libfuzzer_sys::arbitrary::Unstructured;
 
@@ -28,16 +26,11 @@ impl Choices<'_> {
         self.pick(&[1, 1, 1, 2, 2, 3, 4, 8, 32, 64, 256, 0, 1 << 31, 1 << 62, usize::MAX - 3])
     }
 
-    fn count(&mut self) -> u32 {
-        self.pick(&[0, 1, 1, 2, 3, 4, 32, 1 << 31, u32::MAX])
-    }
-
-    fn real(&mut self) -> f32 {
-        self.pick(&[1.0, 0.0, 0.5, -1.0, 8.0, 1e30, f32::INFINITY, f32::NAN])
-    }
-
-    fn flag(&mut self) -> bool {
-        self.pick(&[false, true])
+    /// A parameter: a count or a float.
+    fn word(&mut self) -> i32 {
+        let count = self.pick(&[0, 1, 1, 2, 3, 4, 32, -1, i32::MAX]);
+        let real = self.pick(&[1.0, 0.5, -1.0, 8.0, 1e30, f32::INFINITY, f32::NAN]);
+        self.pick(&[count, count, real.to_bits().cast_signed()])
     }
 
     fn array<T, const N: usize>(&mut self, one: fn(&mut Self) -> T) -> [T; N] {
@@ -57,53 +50,14 @@ impl Choices<'_> {
         })
     }
 
-    fn window(&mut self) -> Window {
-        Window::new(self.array(Self::count), self.array(Self::count), self.array(Self::count))
-    }
-
+    /// An op of the table, with some of its example's parameters changed.
     fn op(&mut self) -> Op {
-        let (a, b, n, flag) = (self.real(), self.real(), self.count(), self.flag());
-        match self.0.int_in_range(0..=19).unwrap_or(0) {
-            0 => self.pick(&[Op::Copy, Op::GetRows, Op::SetRows, Op::MulMatId, Op::AddId]),
-            1 => self.pick(&[Op::Repeat, Op::Diag, Op::SolveTri, Op::SsmConv, Op::TopK]),
-            2 => self.pick(&[Op::Sum, Op::SumRows, Op::Mean, Op::CumSum, Op::ArgMax]),
-            3 => Op::MulMat { precise: flag },
-            4 => Op::Binary(self.pick(&[Binary::Add, Binary::Mul, Binary::Div])),
-            5 => self.pick(&[Op::Unary(Unary::Silu), Op::Scale { scale: a, bias: b }]),
-            6 => Op::Glu { kind: self.pick(&[Glu::Swiglu, Glu::Geglu]), swapped: flag },
-            7 => Op::Norm { kind: self.pick(&[Norm::Rms, Norm::Layer, Norm::L2]), eps: a },
-            8 => {
-                use RopeMode::*;
-                let mode = self.pick(&[Normal, Neox, Multi, Interleaved, Vision]);
-                let mut rope = Rope::new(mode, n, a);
-                (rope.offset, rope.ext_factor) = (self.count(), b);
-                rope.sections = self.array(Self::count);
-                Op::Rope(rope)
-            }
-            9 => Op::SoftMax { scale: a, max_bias: b },
-            10 => Op::FlashAttention(Attention::new(a)),
-            11 => self.pick(&[Op::Fill { value: a }, Op::Clamp { min: a, max: b }]),
-            12 => Op::Arange { start: a, stop: b, step: self.real() },
-            13 => {
-                let [before, after] = [(); 2].map(|()| self.array(Self::count));
-                let reflect = Op::PadReflect { before: before[0], after: after[0] };
-                let roll = Op::Roll { shift: before.map(u32::cast_signed) };
-                self.pick(&[Op::Pad { before, after, circular: flag }, reflect, roll])
-            }
-            14 => self.pick(&[Op::Set, Op::Acc])(Patch::new(self.array(Self::size), self.size())),
-            15 => Op::Im2Col { window: self.window(), two_d: flag },
-            16 => {
-                let (size, window) = (self.array(Self::count), self.window());
-                Op::Pool2d { kind: Pool::Max, size, window }
-            }
-            17 => self.pick(&[Op::SsmScan { snapshots: n }, Op::GatedDeltaNet { snapshots: n }]),
-            18 => self.pick(&[Op::Concat { dim: n }, Op::GroupNorm { groups: n, eps: a }]),
-            _ => self.pick(&[
-                Op::Tri(Triangle::Lower),
-                Op::DiagMaskInf { past: n },
-                Op::ArgSort { descending: flag },
-            ]),
+        let example = self.0.choose(examples()).unwrap_or(&examples()[0]).op;
+        let mut params = encode(&example, <_>::default()).expect("an example has parameters");
+        for _ in 0..self.pick(&[0, 1, 1, 2, 4]) {
+            params[self.0.choose_index(params.len()).unwrap_or(0)] = self.word();
         }
+        decode(example.name(), &params, |_| false).map_or(example, |(op, _)| op)
     }
 
     /// A view, a node's result, or an error.
@@ -120,7 +74,11 @@ impl Choices<'_> {
                 if kind == 1 {
                     return g.apply_into(op, x, &srcs);
                 }
-                g.apply(op, Layout::new(self.dtype(), &self.shape(x.shape()))?, &srcs)
+                let shape = self.shape(x.shape());
+                if self.pick(&[true, true, false]) {
+                    return g.op_sized(op, &shape, &srcs);
+                }
+                g.apply(op, Layout::new(self.dtype(), &shape)?, &srcs)
             }
         }
     }

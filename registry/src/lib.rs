@@ -36,6 +36,7 @@ pub use report::{Entry, Outcome, Source};
 /// What macros, the `ggbay` program and fuzz targets need. It is not a stable interface.
 #[doc(hidden)]
 pub mod __private {
+    pub use ggbay_core::__private::{Example, decode, encode, examples};
     pub use inventory;
 
     #[cfg(feature = "dynamic")]

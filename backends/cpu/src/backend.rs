@@ -59,9 +59,7 @@ impl Backend for CpuBackend {
     fn compute(&mut self, graph: Bound<'_>) -> Result<()> {
         for node in graph.graph().nodes() {
             if !self.run_tuned(graph, node)? {
-                let mut operands = graph.host_operands(node)?;
-                let (dst, srcs) = operands.split();
-                ggbay_reference::run(node.signature(), dst, &srcs)?;
+                ggbay_reference::__private::run_node(graph, node)?;
             }
         }
         Ok(())

@@ -72,7 +72,7 @@ impl Device for CpuDevice {
     }
 
     fn supports_op(&self, signature: &Signature) -> bool {
-        ggbay_reference::supports(signature)
+        ggbay_reference::__private::computes(signature)
     }
 
     fn supports_buffer_type(&self, buffer_type: &dyn BufferType) -> bool {

@@ -16,33 +16,36 @@
 //! # Ok::<(), ggbay_core::Error>(())
 //! ```
 
+mod node;
 mod ops;
+mod sample;
 mod types;
 mod view;
 
 use ggbay_core::{DType, Error, Result, Signature};
 
-pub use ops::supports;
-
 /// What the other crates of ggbay share. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::node::{computes, run_node, run_writing};
+    pub use crate::sample::sample;
     pub use crate::types::{Table, can_encode, random, tables};
+}
+
+/// Whether [`run`] computes this op.
+///
+/// Arithmetic takes F32, F16 and BF16 in any mix. Weights, caches and copies may be quantized,
+/// and ops that only move elements take any type. [`Op::AdamW`](ggbay_core::Op::AdamW) writes to
+/// its sources, which `run` cannot.
+pub fn supports(signature: &Signature) -> bool {
+    ggbay_core::__private::updated(signature.op()).next().is_none() && node::computes(signature)
 }
 
 /// Computes one op. Each slice starts at its tensor's first element; an absent source is empty.
 ///
 /// Fails if the op is not supported, a slice is too short, or an id names no row.
 pub fn run(signature: &Signature, dst: &mut [u8], srcs: &[&[u8]]) -> Result<()> {
-    if !supports(signature) {
-        return Err(Error::Unsupported(signature.to_string()));
-    }
-    let sources = view::Sources::new(signature, srcs)?;
-    let mut output = view::Output::new(signature.dst(), dst)?;
-    if signature.dst().is_empty() {
-        return Ok(());
-    }
-    ops::run(signature.op(), &mut output, &sources)
+    node::run_writing(signature, [dst], srcs)
 }
 
 /// Stores `values`, a whole number of blocks, in exactly the bytes that `dtype` takes for them.

@@ -148,11 +148,18 @@ pub(crate) struct Output<'a> {
     layout: Layout,
     codec: Codec,
     bytes: &'a mut [u8],
+    /// The sources that the op overwrites too.
+    pub(crate) updated: Vec<Output<'a>>,
 }
 
 impl<'a> Output<'a> {
     pub(crate) fn new(layout: &Layout, bytes: &'a mut [u8]) -> Result<Self> {
-        Ok(Self { layout: *layout, codec: fitting_codec(layout, bytes.len())?, bytes })
+        let codec = fitting_codec(layout, bytes.len())?;
+        Ok(Self { layout: *layout, codec, bytes, updated: Vec::new() })
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.layout.len()
     }
 
     pub(crate) fn shape(&self) -> [usize; 4] {
@@ -193,6 +200,11 @@ impl<'a> Output<'a> {
     pub(crate) fn fill_each(&mut self, element: impl Fn(usize, At) -> f32) {
         let len = self.shape()[0];
         self.fill(|at| (0..len).map(|i| element(i, at)).collect());
+    }
+
+    /// Stores all values, in order.
+    pub(crate) fn set_all(&mut self, values: &[f32]) {
+        self.set_all_raw(&self.encoded(values));
     }
 
     /// Stores all blocks, in order.

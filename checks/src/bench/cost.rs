@@ -25,6 +25,16 @@ pub(super) fn operations(signature: &Signature) -> f64 {
             let [head, context, ..] = keys.shape();
             2.0 * ((head + dst.shape()[0]) * context) as f64 * dst.rows() as f64
         }
+        (Op::Conv2d(_) | Op::Conv2dDepthwise(_), Some(kernel), _) => {
+            2.0 * (kernel.len() / kernel.shape()[3].max(1)) as f64 * dst.len() as f64
+        }
+        (Op::Conv3d { channels, .. }, Some(kernel), _) => {
+            let taps = kernel.len() / kernel.shape()[3].max(1);
+            2.0 * (taps * *channels as usize) as f64 * dst.len() as f64
+        }
+        (Op::ConvTranspose2d { .. }, Some(kernel), Some(image)) => {
+            2.0 * (kernel.len() / kernel.shape()[3].max(1)) as f64 * image.len() as f64
+        }
         (Op::SetRows, Some(rows), _) => rows.len() as f64,
         _ => dst.len() as f64,
     }
@@ -33,7 +43,7 @@ pub(super) fn operations(signature: &Signature) -> f64 {
 #[cfg(test)]
 mod tests {
     use ggbay_core::DType::{F16, F32, Q4_0};
-    use ggbay_core::op::Attention;
+    use ggbay_core::op::{Attention, Window};
 
     use super::*;
 
@@ -49,5 +59,10 @@ mod tests {
         let op = Op::FlashAttention(Attention::new(1.0));
         let attention = Signature::new(op, of(F32, &[8, 4, 3]), &srcs).unwrap();
         assert_eq!(operations(&attention), (2 * 2 * 8 * 10 * 3 * 4) as f64);
+
+        let srcs = [of(F16, &[3, 3, 4, 5]), of(F32, &[8, 8, 4])].map(Some);
+        let op = Op::Conv2d(Window::new([1; 2], [1; 2], [1; 2]));
+        let convolution = Signature::new(op, of(F32, &[8, 8, 5]), &srcs).unwrap();
+        assert_eq!(operations(&convolution), (2 * 36 * 5 * 64) as f64);
     }
 }

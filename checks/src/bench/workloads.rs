@@ -1,12 +1,13 @@
-//! What is timed. The sizes are those of Llama 3 8B.
+//! What is timed. The sizes are those of Llama 3 8B, and of Stable Diffusion for convolutions.
 
 use ggbay_core::DType::{self, F16, Q4_0, Q4_K, Q6_K, Q8_0};
-use ggbay_core::Result;
+use ggbay_core::op::{Window, Window3d};
+use ggbay_core::{Op, Result};
 use ggbay_runtime::Value;
 
 use super::Workload;
 use crate::cases::attention::Shape;
-use crate::cases::weight_types;
+use crate::cases::{family, label, weight_types};
 use crate::layer::{Model, Q4_K_M, Style};
 use crate::matches_filter;
 use crate::setup::{Role, Setup};
@@ -29,6 +30,7 @@ pub fn workloads(filter: &str) -> Vec<Workload> {
         let mixes = [("q4_0", [Q4_0; 7]), ("q4_k_m", Q4_K_M), ("q8_0", [Q8_0; 7])];
         all.extend(mixes.map(|(name, mix)| layer(name, mix, tokens)));
     }
+    all.extend(convolutions());
     all.retain(|workload| matches_filter(&workload.name, filter));
     all
 }
@@ -57,6 +59,33 @@ fn attention(dtype: DType, (context, queries): (usize, usize)) -> Workload {
         ..Shape::BASE
     };
     workload(format!("flash_attn/{dtype}/kv{context}-n{queries}"), queries, move |s| shape.build(s))
+}
+
+/// Each 3 x 3 convolution comes with the matrix product of the same work, as its yardstick.
+fn convolutions() -> Vec<Workload> {
+    let on = |op: Op, kernel: [usize; 4], image: [usize; 4]| {
+        let [kernel_size, image_size] = [kernel, image].map(|dims| label(&dims));
+        workload(
+            format!("{}/f16/{kernel_size}-on-{image_size}", family(op)),
+            usize::MAX,
+            move |s| {
+                s.op(op, &[Some(s.random(Role::Weight, F16, &kernel)?), Some(s.floats(&image)?)])
+            },
+        )
+    };
+    let (same, mut all) = (Window::new([1; 2], [1; 2], [1; 2]), Vec::new());
+    // Three levels of the denoiser, and one of the decoder.
+    for (side, channels) in [(64, 320), (32, 640), (16, 1280), (256, 256)] {
+        all.push(on(Op::Conv2d(same), [3, 3, channels, channels], [side, side, channels, 1]));
+        let (k, n) = (9 * channels, side * side);
+        let name = format!("conv_2d/f16/as-mul_mat/k{k}-m{channels}-n{n}");
+        all.push(Workload { name, ..product(F16, [k, channels, n]) });
+    }
+    let cube = Op::Conv3d { window: Window3d::new([1; 3], [1; 3], [1; 3]), channels: 192 };
+    all.push(on(cube, [3, 3, 3, 192 * 192], [32, 32, 4, 192]));
+    all.push(on(Op::Conv2dDepthwise(same), [3, 3, 1, 512], [64, 64, 512, 1]));
+    all.push(on(Op::ConvTranspose2d { stride: 2 }, [2, 2, 256, 512], [64, 64, 512, 1]));
+    all
 }
 
 /// A layer whose last token is the 512th.

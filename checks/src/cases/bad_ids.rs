@@ -42,6 +42,7 @@ pub(super) fn add(cases: &mut Cases) {
     let shared = floats(&[16, 1, 1, n]);
     let operands = scan.map(floats).into_iter().chain([shared.clone(), shared, ids]);
     case(Op::SsmScan { snapshots: 1 }, F32, operands.collect());
+    case(Op::GetRowsBack, F32, vec![floats(&[256, ROWS]), floats(&[256, n]), (I32, vec![n])]);
     for queries in [1, 35] {
         let (cache, mask) = ((F16, vec![64, ROWS]), (F16, vec![n, queries]));
         let (result, q) = (floats(&[64, 1, queries]), floats(&[64, queries]));

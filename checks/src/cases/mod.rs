@@ -5,9 +5,11 @@
 
 pub(crate) mod attention;
 mod bad_ids;
+mod convolution;
 mod copy;
 mod elementwise;
 mod functions;
+mod images;
 mod layers;
 mod mul_mat;
 mod mul_mat_id;
@@ -17,7 +19,11 @@ mod reductions;
 mod reshaping;
 mod rope;
 mod rows;
+mod sampled;
 mod soft_max;
+mod sparse;
+mod streams;
+mod training;
 mod transfers;
 mod views;
 
@@ -40,6 +46,11 @@ pub(crate) fn add_all(cases: &mut Cases) {
     reshaping::add(cases);
     reductions::add(cases);
     recurrent::add(cases);
+    convolution::add(cases);
+    images::add(cases);
+    sparse::add(cases);
+    streams::add(cases);
+    training::add(cases);
     views::add(cases);
     layers::add(cases);
     bad_ids::add(cases);
@@ -51,11 +62,11 @@ pub(crate) fn weight_types() -> impl Iterator<Item = DType> {
 }
 
 /// The first part of the names of an op's cases.
-fn family(op: Op) -> String {
+pub(crate) fn family(op: Op) -> String {
     op.name().to_lowercase()
 }
 
 /// Sizes as part of a name, as in `64x3x2`.
-fn label(dims: &[usize]) -> String {
+pub(crate) fn label(dims: &[usize]) -> String {
     dims.iter().map(usize::to_string).collect::<Vec<_>>().join("x")
 }

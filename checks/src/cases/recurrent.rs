@@ -1,8 +1,9 @@
-//! The ops of Mamba and of gated delta nets.
+//! The ops of Mamba, gated delta nets and linear attention.
 
 use ggbay_core::DType::F32;
 use ggbay_core::{Layout, Op};
 
+use super::sampled::floats;
 use crate::case::Cases;
 use crate::setup::Role;
 
@@ -26,6 +27,15 @@ pub(super) fn add(cases: &mut Cases) {
         for (d, key_heads, per_element) in [(128, 2, false), (32, 4, true), (20, 1, false)] {
             delta_net(cases, d, key_heads, per_element, sizes);
         }
+    }
+    for [d, heads, tokens, seqs] in [[64, 3, 1, 1], [64, 2, 19, 3], [128, 1, 5, 1], [20, 2, 3, 2]] {
+        let (x, state) = (|| floats(&[d, heads, tokens * seqs]), || floats(&[d * d * heads, seqs]));
+        let variant = &format!("seqs{seqs}");
+        cases.op(Op::Rwkv6, variant, &[x(), x(), x(), floats(&[d, heads]), x(), state()]);
+        cases.op(Op::GatedLinearAttention { scale: 0.3 }, variant, &[x(), x(), x(), x(), state()]);
+        cases
+            .op(Op::Rwkv7, variant, &[x(), x(), x(), x(), x(), x(), state()])
+            .quick_if(tokens == 19);
     }
 }
 

@@ -1,9 +1,10 @@
 //! Ops that put elements elsewhere: joining, tiling, padding, patching and unfolding.
 
-use ggbay_core::DType::{self, F16, F32, I32};
+use ggbay_core::DType::{self, BF16, F16, F32, I8, I16, I32, I64, Q4_0, Q8_0};
 use ggbay_core::op::{Patch, Pool, Triangle, Window};
 use ggbay_core::{Layout, Op};
 
+use super::sampled::of;
 use super::{family, label};
 use crate::case::{Case, Cases};
 use crate::setup::Role;
@@ -14,6 +15,37 @@ pub(super) fn add(cases: &mut Cases) {
     patched(cases);
     matrices(cases);
     windows(cases);
+    other_types(cases);
+}
+
+fn other_types(cases: &mut Cases) {
+    for dtype in [BF16, I8, I16, I64, Q4_0, Q8_0] {
+        for (dim, second) in [(0, [32, 5, 3]), (2, [64, 5, 2])] {
+            let srcs = [of(dtype, &[64, 5, 3]), of(dtype, &second)];
+            cases.op(Op::Concat { dim }, &format!("dim{dim}"), &srcs);
+        }
+    }
+    for dtype in [BF16, I16] {
+        cases.op_sized(Op::Repeat, "tiles", [14, 9, 2, 3], &[of(dtype, &[7, 3, 2])]);
+    }
+    for dtype in [F16, BF16] {
+        cases.op(Op::Tri(Triangle::Lower), "lower", &[of(dtype, &[13, 13, 2])]);
+        cases.op(Op::Scale { scale: 0.5, bias: 0.0 }, "halved", &[of(dtype, &[131, 3])]);
+        for cache in [F32, F16, Q8_0] {
+            cases.graph(format!("set_rows/from-{dtype}/{cache}"), move |s| {
+                let rows = s.random(Role::Plain, dtype, &[64, 5])?;
+                s.set_rows(
+                    s.random(Role::Plain, cache, &[64, 9])?,
+                    rows,
+                    s.distinct_ids(I64, &[5], 9)?,
+                )
+            });
+        }
+        cases.graph(format!("cpy/from-{dtype}/q8_0"), move |s| {
+            s.cast(s.random(Role::Plain, dtype, &[64, 5])?, Q8_0)
+        });
+    }
+    cases.op(Op::Sleep { microseconds: 10 }, "short", &[of(F32, &[131, 3])]);
 }
 
 /// Adds an op on one random F32 source.

@@ -1,8 +1,8 @@
 //! Rotary embeddings in each mode, with YaRN and frequency factors.
 
-use ggbay_core::DType::{F16, F32, I64};
+use ggbay_core::DType::{BF16, F16, F32, I64};
 use ggbay_core::op::{Rope, RopeMode};
-use ggbay_core::{DType, Result};
+use ggbay_core::{DType, Op, Result};
 use ggbay_runtime::Value;
 
 use crate::case::Cases;
@@ -17,6 +17,7 @@ struct Rotation {
     dtype: DType,
     role: Role,
     factors: bool,
+    backward: bool,
     max_position: usize,
 }
 
@@ -28,7 +29,15 @@ impl Rotation {
             RopeMode::Vision => [dims / 2, dims / 2, 0, 0],
             _ => [dims / 4, dims / 8, dims / 8, 0],
         };
-        Self { rope, head, dtype: F32, role: Role::Plain, factors: false, max_position: 500 }
+        Self {
+            rope,
+            head,
+            dtype: F32,
+            role: Role::Plain,
+            factors: false,
+            backward: false,
+            max_position: 500,
+        }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Rope)) -> Self {
@@ -41,7 +50,8 @@ impl Rotation {
         let per_token = if self.rope.sections == [0; 4] { 1 } else { 4 };
         let positions = s.ids(&[TOKENS * per_token], 0..self.max_position)?;
         let factors = || s.mapped(Role::Weight, F32, &[self.head / 2], |x| 1.0 + 2.0 * x.abs());
-        s.rope(self.rope, x, positions, self.factors.then(factors).transpose()?)
+        let op = if self.backward { Op::RopeBack(self.rope) } else { Op::Rope(self.rope) };
+        s.op(op, &[Some(x), Some(positions), self.factors.then(factors).transpose()?])
     }
 }
 
@@ -82,6 +92,15 @@ pub(super) fn add(cases: &mut Cases) {
                 .graph(format!("rope/{name}/{variant}"), move |s| rotation.build(s))
                 .quick_if(mode == RopeMode::Neox && variant == "yarn-factors");
         }
+        for (variant, forward) in [
+            ("yarn-factors", Rotation { factors: true, ..yarn }),
+            ("f16", Rotation { dtype: F16, ..plain }),
+        ] {
+            let backward = Rotation { backward: true, ..forward };
+            cases.graph(format!("rope_back/{name}/{variant}"), move |s| backward.build(s));
+        }
+        let coarse = Rotation { dtype: BF16, ..plain };
+        cases.graph(format!("rope/{name}/bf16"), move |s| coarse.build(s)).within(1e-5);
         // An angle near 100,000 has an f32 error of 0.004 for each rounding on the way to it.
         let far = Rotation { max_position: 131_072, ..plain };
         cases.graph(format!("rope/{name}/far-positions"), move |s| far.build(s)).within(1e-4);

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::error::within;
 use crate::op::Precision;
+use crate::op::source::{updated, updates_first};
 use crate::{Buffer, Error, HostMemory, Layout, Op, ReadGuard, Result, Signature, WriteGuard};
 
 /// Where a tensor lies. A graph names buffers by slot, so it keeps none of them alive.
@@ -83,7 +84,22 @@ impl Node {
         let signature = Signature::new(op, dst.layout, &layouts)?;
         let used = &srcs[..signature.srcs().len()];
         let srcs = used.iter().map(|src| src.map(|s| s.place).unwrap_or_default()).collect();
-        Ok(Self { signature, dst: dst.place, srcs, readers: None })
+        let node = Self { signature, dst: dst.place, srcs, readers: None };
+        if updates_first(&op) {
+            node.check_updates()?;
+        }
+        Ok(node)
+    }
+
+    fn check_updates(&self) -> Result<()> {
+        let spot = |t: Tensor| (t.layout, t.place.slot, t.place.offset);
+        let writes: Vec<_> = self.writes().collect();
+        let apart = |at: usize| writes[..at].iter().all(|other| !other.overlaps(&writes[at]));
+        if self.src(0).map(spot) == Some(spot(self.dst())) && (0..writes.len()).all(apart) {
+            return Ok(());
+        }
+        let rule = "the result must be the first source, and apart from the others that change";
+        Err(Error::Shape { op: self.op().name(), reason: format!("{rule}, in {}", self.signature) })
     }
 
     /// Promises that the result is read only as `count` sources of later nodes, through views or
@@ -135,6 +151,11 @@ impl Node {
     /// The sources that are present.
     pub fn srcs(&self) -> impl Iterator<Item = Tensor> + '_ {
         (0..self.srcs.len()).filter_map(|index| self.src(index))
+    }
+
+    /// Everything that it writes: the result, and then the sources that [`Op::AdamW`] updates.
+    pub fn writes(&self) -> impl Iterator<Item = Tensor> + '_ {
+        [self.dst()].into_iter().chain(updated(self.op()).filter_map(|index| self.src(index)))
     }
 }
 
@@ -227,12 +248,12 @@ impl<'a> Bound<'a> {
 
     /// Borrows a node's operands, for backends that compute in host memory.
     ///
-    /// A source that shares memory with the result is copied, so the slices never alias.
+    /// A source that shares memory with what the node writes is copied, so the slices never alias.
     pub fn host_operands(&self, node: &Node) -> Result<HostOperands> {
-        let dst = node.dst();
+        let writes: Vec<_> = node.writes().collect();
         let source = |src: Tensor| {
             let guard = self.host_memory(&src)?.read(src.range())?;
-            if !src.overlaps(&dst) {
+            if !writes.iter().any(|written| src.overlaps(written)) {
                 return Ok(guard);
             }
             let copy = HostMemory::zeroed(guard.len())?;
@@ -241,7 +262,9 @@ impl<'a> Bound<'a> {
         };
         let srcs = (0..node.srcs.len()).map(|index| node.src(index).map(source).transpose());
         let srcs = srcs.collect::<Result<_>>()?;
-        Ok(HostOperands { dst: self.host_memory(&dst)?.write(dst.range())?, srcs })
+        let write = |tensor: &Tensor| self.host_memory(tensor)?.write(tensor.range());
+        let updated = writes[1..].iter().map(write).collect::<Result<_>>()?;
+        Ok(HostOperands { dst: write(&writes[0])?, srcs, updated })
     }
 
     fn host_memory(&self, tensor: &Tensor) -> Result<&'a HostMemory> {
@@ -256,12 +279,20 @@ impl<'a> Bound<'a> {
 pub struct HostOperands {
     dst: WriteGuard,
     srcs: Vec<Option<ReadGuard>>,
+    updated: Vec<WriteGuard>,
 }
 
 impl HostOperands {
     /// The result, and the sources by position. An absent source is empty.
     pub fn split(&mut self) -> (&mut [u8], Vec<&[u8]>) {
+        let (mut writes, srcs) = self.split_writes();
+        (writes.swap_remove(0), srcs)
+    }
+
+    /// As [`HostOperands::split`], with all of [`Node::writes`] in place of the result.
+    pub fn split_writes(&mut self) -> (Vec<&mut [u8]>, Vec<&[u8]>) {
         let srcs = self.srcs.iter().map(|src| src.as_ref().map_or(&[][..], Deref::deref));
-        (&mut self.dst, srcs.collect())
+        let writes = [&mut self.dst].into_iter().chain(&mut self.updated);
+        (writes.map(|guard| &mut **guard).collect(), srcs.collect())
     }
 }

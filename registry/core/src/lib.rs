@@ -34,5 +34,13 @@ pub use signature::Signature;
 /// What ggbay's own crates share. It is not a stable interface.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::op::example::{Example, examples};
+    pub use crate::op::rules::{check_types, infer};
+    pub use crate::op::slots::{Params, Setting, decode, encode, ordinary};
+    pub use crate::op::source::{
+        Ids, Role, Skips, Source, Spread, sources, updated, updates_first,
+    };
+    pub use crate::op::stock::suits_stock;
+    pub use crate::op::traits::{Traits, Yields, traits};
     pub use crate::privilege::is_privileged;
 }

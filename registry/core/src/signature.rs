@@ -71,7 +71,6 @@ impl Signature {
 
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let srcs = self.srcs.iter().map(|src| src.map_or("-".into(), |s| s.to_string()));
-        write!(f, "{}({}) -> {}", self.op.name(), srcs.collect::<Vec<_>>().join(", "), self.dst)
+        write!(f, "{} -> {}", rules::call(&self.op, &self.srcs), self.dst)
     }
 }

@@ -1,5 +1,6 @@
 //! How far one result is from another, and how far it may be.
 
+use ggbay_core::__private::traits;
 use ggbay_core::{DType, Op, Signature};
 use half::{bf16, f16};
 
@@ -8,7 +9,7 @@ use half::{bf16, f16};
 /// | result | tolerance |
 /// |---|---|
 /// | integers | 0 |
-/// | products and attention, which may round activations to 8 bits | 5e-4 |
+/// | products, convolutions and attention, which may round activations to 8 bits | 5e-4 |
 /// | Q8_0 | 1e-5 |
 /// | other quantized types | 2e-3 |
 /// | F32 from copies, row lookups and arithmetic | 1e-7 |
@@ -18,9 +19,7 @@ pub fn tolerance(signature: &Signature) -> f64 {
         (_, DType::Q8_0) => 1e-5,
         (_, dtype) if dtype.is_quantized() => 2e-3,
         (_, dtype) if !dtype.is_float() => 0.0,
-        (Op::MulMat { .. } | Op::MulMatId | Op::FlashAttention(_) | Op::IndexedAttention(_), _) => {
-            5e-4
-        }
+        (op, _) if traits(op).rounds => 5e-4,
         (Op::Copy | Op::GetRows | Op::SetRows | Op::Binary(_) | Op::Scale { .. }, DType::F32) => {
             1e-7
         }

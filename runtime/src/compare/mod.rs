@@ -84,19 +84,17 @@ impl Compare {
         let (mut actual, mut expected) = (subject.start(inputs)?, reference.start(inputs)?);
         let mut comparison = Comparison::default();
         for (index, node) in graph.structure.nodes.iter().enumerate() {
-            let probe = Probe {
-                node: Some(index),
-                view: node.wiring.dst,
-                layout: *node.signature.dst(),
-                tolerance: tolerance(&node.signature),
-            };
             expected.step(index)?;
             actual.step(index)?;
-            let pair = [self.read(&mut expected, &probe)?, self.read(&mut actual, &probe)?];
-            if !self.judge(graph, &probe, 0, [&pair[0], &pair[1]], &mut comparison) {
-                break;
+            for (view, layout) in node.writes() {
+                let tolerance = tolerance(&node.signature);
+                let probe = Probe { node: Some(index), view, layout, tolerance };
+                let pair = [self.read(&mut expected, &probe)?, self.read(&mut actual, &probe)?];
+                if !self.judge(graph, &probe, 0, [&pair[0], &pair[1]], &mut comparison) {
+                    return Ok(comparison);
+                }
+                actual.adopt(&mut expected, view, layout)?;
             }
-            actual.adopt(&mut expected, probe.view, probe.layout)?;
         }
         Ok(comparison)
     }
@@ -199,7 +197,9 @@ fn probes(graph: &ComputeGraph, chosen: &[Value]) -> Result<Vec<Probe>> {
     for (index, node) in graph.structure.nodes.iter().enumerate() {
         let operands = node.wiring.srcs().chain([node.wiring.dst]);
         let inherited = operands.map(|view| last[view.storage].1).fold(0.0, f64::max);
-        last[node.wiring.dst.storage] = (Some(index), inherited + tolerance(&node.signature));
+        for (view, _) in node.writes() {
+            last[view.storage] = (Some(index), inherited + tolerance(&node.signature));
+        }
     }
     let probe = |value: &Value| {
         let view = graph.view_of(value)?;

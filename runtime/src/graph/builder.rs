@@ -3,6 +3,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use ggbay_core::__private::{updated, updates_first};
 use ggbay_core::op::Precision;
 use ggbay_core::{DType, Error, Layout, Op, Place, Result, Signature};
 
@@ -123,11 +124,15 @@ impl GraphBuilder {
     /// The target must not be a weight. It may be the op's own source where the op can run in
     /// place; any other overlap with a source gives unspecified values.
     pub fn apply_into(&self, op: Op, target: Value, srcs: &[Option<Value>]) -> Result<Value> {
-        let storage = target.view_in(self.id)?.storage;
         let mut parts = self.parts.borrow_mut();
-        if parts.structure.tensor(storage).is_some_and(|place| place.weight) {
-            let reason = format!("the weight {:?} cannot be written to", parts.names.of(storage));
-            return Err(Error::Shape { op: op.name(), reason });
+        let others = updated(&op).filter_map(|index| *srcs.get(index)?);
+        for written in [target].into_iter().chain(others) {
+            let storage = written.view_in(self.id)?.storage;
+            if parts.structure.tensor(storage).is_some_and(|place| place.weight) {
+                let reason =
+                    format!("the weight {:?} cannot be written to", parts.names.of(storage));
+                return Err(Error::Shape { op: op.name(), reason });
+            }
         }
         self.push_node(&mut parts, op, target, srcs)?;
         Ok(target)
@@ -158,6 +163,10 @@ impl GraphBuilder {
         check_room(parts.structure.nodes.len(), "nodes")?;
         let layouts: Vec<_> = srcs.iter().map(|src| src.map(|value| value.layout)).collect();
         let signature = Signature::new(op, dst.layout, &layouts)?;
+        if updates_first(&op) && srcs[0] != Some(dst) {
+            let reason = format!("the result must be the first source, in {signature}");
+            return Err(Error::Shape { op: op.name(), reason });
+        }
         let used = srcs[..signature.srcs().len()].iter();
         let views = used.map(|src| src.map(|value| value.view_in(self.id)).transpose());
         let wiring = Wiring { dst: dst.view, srcs: views.collect::<Result<_>>()? };

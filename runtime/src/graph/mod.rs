@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use ggbay_core::__private::updated;
 use ggbay_core::{Error, Layout, Place, Result, Signature};
 
 pub use builder::GraphBuilder;
@@ -62,6 +63,20 @@ pub(crate) struct View {
 pub(crate) struct Operation {
     pub signature: Signature,
     pub wiring: Wiring,
+}
+
+impl Operation {
+    /// The sources that it overwrites besides its result, each with its position.
+    pub fn updated(&self) -> impl Iterator<Item = (usize, View, Layout)> + '_ {
+        let source = |at: usize| Some((at, self.wiring.srcs[at]?, *self.signature.src(at)?));
+        updated(self.signature.op()).filter_map(source)
+    }
+
+    /// All that it writes, the result first.
+    pub fn writes(&self) -> impl Iterator<Item = (View, Layout)> + '_ {
+        let others = self.updated().map(|(_, view, layout)| (view, layout));
+        [(self.wiring.dst, *self.signature.dst())].into_iter().chain(others)
+    }
 }
 
 /// Where a node's operands lie, in the order of its signature.

@@ -1,58 +1,78 @@
-//! The usual ops by name. Each works out its result's layout and checks its operands' types.
+//! Ops whose result is inferred: any op, and the usual ones by name.
 
+use ggbay_core::__private::{check_types, infer, traits, updates_first};
 use ggbay_core::op::{Attention, Binary, Glu, Norm, Rope, Unary};
 use ggbay_core::{DType, Error, Layout, Op, Result};
 
 use super::{GraphBuilder, Value};
 
 impl GraphBuilder {
+    /// Adds any op, with a result that follows from its sources. An absent source is `None`.
+    ///
+    /// An optimizer's step writes into its first source, and returns that.
+    ///
+    /// ```
+    /// # use ggbay_core::{DType, Op, op::Window};
+    /// # let g = ggbay_runtime::GraphBuilder::new();
+    /// let kernel = g.input("kernel", DType::F16, &[3, 3, 4, 16])?;
+    /// let image = g.input("image", DType::F32, &[64, 64, 4])?;
+    /// let halving = Op::Conv2d(Window::new([2, 2], [1, 1], [1, 1]));
+    /// assert_eq!(g.op(halving, &[Some(kernel), Some(image)])?.shape(), [32, 32, 16, 1]);
+    /// # Ok::<(), ggbay_core::Error>(())
+    /// ```
+    pub fn op(&self, op: Op, srcs: &[Option<Value>]) -> Result<Value> {
+        self.inferred(op, None, srcs)
+    }
+
+    /// As [`GraphBuilder::op`], for an op whose sources leave sizes open, such as [`Op::Repeat`] or
+    /// the `k` of [`Op::TopK`]. Those are taken from `dims`, and the others are inferred.
+    pub fn op_sized(&self, op: Op, dims: &[usize], srcs: &[Option<Value>]) -> Result<Value> {
+        self.inferred(op, Some(Layout::new(DType::I8, dims)?.shape()), srcs)
+    }
+
     /// `a + b`, with `b` repeated to the shape of `a`.
     pub fn add(&self, a: Value, b: Value) -> Result<Value> {
-        self.on_floats(Op::Binary(Binary::Add), a, &[Some(b)])
+        self.op(Op::Binary(Binary::Add), &[Some(a), Some(b)])
     }
 
     /// `a - b`, with `b` repeated to the shape of `a`.
     pub fn sub(&self, a: Value, b: Value) -> Result<Value> {
-        self.on_floats(Op::Binary(Binary::Sub), a, &[Some(b)])
+        self.op(Op::Binary(Binary::Sub), &[Some(a), Some(b)])
     }
 
     /// `a * b`, with `b` repeated to the shape of `a`.
     pub fn mul(&self, a: Value, b: Value) -> Result<Value> {
-        self.on_floats(Op::Binary(Binary::Mul), a, &[Some(b)])
+        self.op(Op::Binary(Binary::Mul), &[Some(a), Some(b)])
     }
 
     /// `a / b`, with `b` repeated to the shape of `a`.
     pub fn div(&self, a: Value, b: Value) -> Result<Value> {
-        self.on_floats(Op::Binary(Binary::Div), a, &[Some(b)])
+        self.op(Op::Binary(Binary::Div), &[Some(a), Some(b)])
     }
 
     /// `x * scale`.
     pub fn scale(&self, x: Value, scale: f32) -> Result<Value> {
-        self.on_floats(Op::Scale { scale, bias: 0.0 }, x, &[])
+        self.op(Op::Scale { scale, bias: 0.0 }, &[Some(x)])
     }
 
     /// A function of each element.
     pub fn unary(&self, kind: Unary, x: Value) -> Result<Value> {
-        self.on_floats(Op::Unary(kind), x, &[])
+        self.op(Op::Unary(kind), &[Some(x)])
     }
 
     /// Each row, normalized.
     pub fn norm(&self, kind: Norm, x: Value, eps: f32) -> Result<Value> {
-        self.on_floats(Op::Norm { kind, eps }, x, &[])
+        self.op(Op::Norm { kind, eps }, &[Some(x)])
     }
 
     /// `activation(gate) * up`. Without `up`, each row of `gate` holds both, gate first.
     pub fn glu(&self, kind: Glu, gate: Value, up: Option<Value>) -> Result<Value> {
-        let (op, srcs) = (Op::Glu { kind, swapped: false }, [Some(gate), up]);
-        check_types(&op, &srcs, |_, dtype| dtype.is_float())?;
-        let mut shape = gate.shape();
-        shape[0] /= if up.is_some() { 1 } else { 2 };
-        self.apply(op, Layout::new(gate.dtype(), &shape)?, &srcs)
+        self.op(Op::Glu { kind, swapped: false }, &[Some(gate), up])
     }
 
     /// The soft-max of each row of `x * scale + mask`.
     pub fn soft_max(&self, x: Value, mask: Option<Value>, scale: f32) -> Result<Value> {
-        self.on_floats(Op::SoftMax { scale, max_bias: 0.0 }, x, &[mask])
+        self.op(Op::SoftMax { scale, max_bias: 0.0 }, &[Some(x), mask])
     }
 
     /// The rotary embedding of `x[head, heads, tokens]`, with optional frequency factors.
@@ -63,22 +83,18 @@ impl GraphBuilder {
         positions: Value,
         factors: Option<Value>,
     ) -> Result<Value> {
-        let (op, srcs) = (Op::Rope(rope), [Some(x), Some(positions), factors]);
-        check_types(&op, &srcs, |index, dtype| index > 0 || dtype.is_float())?;
-        self.apply(op, Layout::new(x.dtype(), &x.shape())?, &srcs)
+        self.op(Op::Rope(rope), &[Some(x), Some(positions), factors])
     }
 
     /// The dot product of each row of `a[k, m]` with each row of `b[k, n]`, as F32 `[m, n]`.
     pub fn mul_mat(&self, a: Value, b: Value) -> Result<Value> {
-        let [_, n, p, q] = b.shape();
-        self.product(Op::MulMat { precise: false }, [a.shape()[1], n, p, q], &[Some(a), Some(b)])
+        self.op(Op::MulMat { precise: false }, &[Some(a), Some(b)])
     }
 
     /// Products of `b[k, 1 or used, n]` with the `experts[k, m, e]` that `ids[used, n]` choose,
     /// as F32 `[m, used, n]`.
     pub fn mul_mat_id(&self, experts: Value, b: Value, ids: Value) -> Result<Value> {
-        let (op, srcs) = (Op::MulMatId, [Some(experts), Some(b), Some(ids)]);
-        self.product(op, [experts.shape()[1], ids.shape()[0], b.shape()[2], 1], &srcs)
+        self.op(Op::MulMatId, &[Some(experts), Some(b), Some(ids)])
     }
 
     /// Attention of `q[d, n, heads]` over `k[d, kv, kv heads]` and `v[dv, kv, kv heads]`, with an
@@ -89,20 +105,12 @@ impl GraphBuilder {
         [q, k, v]: [Value; 3],
         mask: Option<Value>,
     ) -> Result<Value> {
-        let (op, srcs) = (Op::FlashAttention(attention), [Some(q), Some(k), Some(v), mask]);
-        check_types(&op, &srcs, |index, dtype| {
-            dtype.is_float() || (dtype.is_real() && matches!(index, 1 | 2))
-        })?;
-        let [_, n, heads, batch] = q.shape();
-        self.apply(op, Layout::new(DType::F32, &[v.shape()[0], heads, n, batch])?, &srcs)
+        self.op(Op::FlashAttention(attention), &[Some(q), Some(k), Some(v), mask])
     }
 
     /// The rows of `table` that the I32 `ids` name, as F32, or as I32 from an I32 table.
     pub fn get_rows(&self, table: Value, ids: Value) -> Result<Value> {
-        let dtype = if table.dtype() == DType::I32 { DType::I32 } else { DType::F32 };
-        let [n, p, q, _] = ids.shape();
-        let result = Layout::new(dtype, &[table.shape()[0], n, p, q])?;
-        self.apply(Op::GetRows, result, &[Some(table), Some(ids)])
+        self.op(Op::GetRows, &[Some(table), Some(ids)])
     }
 
     /// Writes `rows` over the rows of `target` that `ids` name, and returns the target.
@@ -120,33 +128,17 @@ impl GraphBuilder {
         self.apply_into(Op::Copy, target, &[Some(x)])
     }
 
-    /// An op on floats whose result is shaped like its first source.
-    fn on_floats(&self, op: Op, x: Value, others: &[Option<Value>]) -> Result<Value> {
-        let srcs = [&[Some(x)], others].concat();
-        check_types(&op, &srcs, |_, dtype| dtype.is_float())?;
-        self.apply(op, Layout::new(x.dtype(), &x.shape())?, &srcs)
+    fn inferred(&self, op: Op, asked: Option<[usize; 4]>, srcs: &[Option<Value>]) -> Result<Value> {
+        if traits(&op).partial {
+            let reason = "it writes into a value that exists, so use `apply_into`".into();
+            return Err(Error::Shape { op: op.name(), reason });
+        }
+        let layouts: Vec<_> = srcs.iter().map(|src| src.map(|value| value.layout)).collect();
+        let result = infer(&op, &layouts, asked)?;
+        check_types(&op, &layouts)?;
+        match srcs {
+            [Some(first), ..] if updates_first(&op) => self.apply_into(op, *first, srcs),
+            _ => self.apply(op, result, srcs),
+        }
     }
-
-    fn product(&self, op: Op, shape: [usize; 4], srcs: &[Option<Value>]) -> Result<Value> {
-        check_types(&op, srcs, |index, dtype| match index {
-            0 => dtype.is_real(),
-            1 => dtype.is_float(),
-            _ => true,
-        })?;
-        self.apply(op, Layout::new(DType::F32, &shape)?, srcs)
-    }
-}
-
-fn check_types(op: &Op, srcs: &[Option<Value>], allowed: fn(usize, DType) -> bool) -> Result<()> {
-    let present = srcs.iter().enumerate().filter_map(|(index, src)| Some((index, (*src)?)));
-    let Some((index, wrong)) = present.clone().find(|(index, src)| !allowed(*index, src.dtype()))
-    else {
-        return Ok(());
-    };
-    let (op, dtype) = (op.name(), wrong.dtype());
-    let layouts = present.map(|(_, src)| src.layout().to_string()).collect::<Vec<_>>().join(", ");
-    Err(Error::Shape {
-        op,
-        reason: format!("source {index} cannot be {dtype}, in {op}({layouts})"),
-    })
 }

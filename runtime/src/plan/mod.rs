@@ -43,8 +43,8 @@ pub(crate) struct Split {
     pub nodes: Range<usize>,
     /// What is copied in first.
     pub copies: Vec<Transfer>,
-    /// The last node's result, if it belongs in memory that the device cannot reach.
-    pub write_back: Option<Transfer>,
+    /// What the last node writes, if it belongs in memory that the device cannot reach.
+    pub write_back: Vec<Transfer>,
     pub graph: Graph,
     /// The buffers to bind the graph to.
     pub slots: Vec<Slot>,

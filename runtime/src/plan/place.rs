@@ -1,6 +1,7 @@
 //! Works out how long each value lives, and where in its pool it lies.
 
-use ggbay_core::{Op, Result, Signature};
+use ggbay_core::__private::traits;
+use ggbay_core::{Result, Signature};
 
 use super::split::{Home, Program, Transfer};
 use super::{Location, Slot, Topology};
@@ -56,6 +57,8 @@ fn uses(graph: &Structure, program: &Program) -> (Vec<usize>, Vec<Option<u32>>) 
             Step::Node(node) => {
                 let wiring = program.wiring(graph, node);
                 wiring.srcs().for_each(|view| read(view.storage));
+                let updated = graph.nodes[node].updated().filter_map(|(at, ..)| wiring.srcs[at]);
+                updated.for_each(|view| readers[view.storage] = None);
                 (wiring.dst.storage, graph.creates(node))
             }
         };
@@ -67,18 +70,10 @@ fn uses(graph: &Structure, program: &Program) -> (Vec<usize>, Vec<Option<u32>>) 
     (last, readers)
 }
 
-/// How many of an op's first sources its result may overwrite.
-fn overwritable(op: &Op) -> usize {
-    match op {
-        Op::Binary(_) => 2,
-        _ => usize::from(op.allows_in_place()),
-    }
-}
-
 /// The slabs that a node could overwrite with its result, if nothing later reads them.
 fn parents<'a>(signature: &'a Signature, wiring: &'a Wiring) -> impl Iterator<Item = usize> + 'a {
     let sources = || wiring.srcs.iter().zip(signature.srcs()).enumerate();
-    let limit = overwritable(signature.op());
+    let limit = traits(signature.op()).in_place;
     let coincides = move |position: usize, offset: usize, layout| {
         position < limit && offset == 0 && layout == Some(*signature.dst())
     };

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use ggbay_core::__private::updates_first;
 use ggbay_core::{DType, Layout, Place};
 
 use super::{Access, Assignment, Topology};
@@ -50,7 +51,7 @@ pub(super) struct Run {
     pub device: usize,
     pub nodes: Range<usize>,
     pub copies: Vec<Transfer>,
-    pub write_back: Option<Transfer>,
+    pub write_back: Vec<Transfer>,
 }
 
 pub(super) struct Program {
@@ -103,29 +104,48 @@ pub(super) fn split(
 
     for (index, node) in graph.nodes.iter().enumerate() {
         let device = assignments[index].device;
-        let mut copies = Vec::new();
+        let (mut copies, mut write_back) = (Vec::new(), Vec::new());
+        let (wiring, original) = (&mut rewired[index], || Box::new(node.wiring.clone()));
+        let in_result = |position| position == 0 && updates_first(node.signature.op());
+        let is_written =
+            |position| in_result(position) || node.updated().any(|(at, ..)| at == position);
         for (position, view) in node.wiring.srcs.iter().enumerate() {
             if let (Some(view), Some(layout)) = (*view, node.signature.src(position))
                 && !splitter.reaches(device, view)
+                && !is_written(position)
             {
-                let wiring = rewired[index].get_or_insert_with(|| Box::new(node.wiring.clone()));
-                wiring.srcs[position] = Some(splitter.fetch(device, view, *layout, &mut copies));
+                let copy = splitter.fetch(device, view, *layout, &mut copies);
+                wiring.get_or_insert_with(original).srcs[position] = Some(copy);
             }
         }
-        let target = node.wiring.dst;
-        let write_back = (!splitter.reaches(device, target)).then(|| {
-            let fetch = splitter.copy(topology.results[device], target, *node.signature.dst());
-            rewired[index].get_or_insert_with(|| Box::new(node.wiring.clone())).dst = fetch.to;
-            copies.push(fetch);
-            Transfer { from: fetch.to, to: target, ..fetch }
-        });
-        if !graph.creates(index) {
-            splitter.fresh.remove(&splitter.source(target));
+        // What the device cannot reach, it writes in a copy of its own, which then goes back.
+        let mut borrow = |view: View, layout: Layout| {
+            (!splitter.reaches(device, view)).then(|| {
+                let fetch = splitter.copy(topology.results[device], view, layout);
+                copies.push(fetch);
+                write_back.push(Transfer { from: fetch.to, to: view, ..fetch });
+                fetch.to
+            })
+        };
+        if let Some(copy) = borrow(node.wiring.dst, *node.signature.dst()) {
+            let wiring = wiring.get_or_insert_with(original);
+            wiring.dst = copy;
+            if in_result(0) {
+                wiring.srcs[0] = Some(copy);
+            }
+        }
+        for (position, view, layout) in node.updated() {
+            if let Some(copy) = borrow(view, layout) {
+                wiring.get_or_insert_with(original).srcs[position] = Some(copy);
+            }
+        }
+        for (view, _) in node.writes().skip(graph.creates(index).into()) {
+            splitter.fresh.remove(&splitter.source(view));
         }
 
         // A run's copies are all made first, so one run for each weight lets them share memory.
         let moves_weight = copies.iter().any(|copy| splitter.slabs.is_weight(copy.from.storage));
-        let joins = |run: &Run| run.device == device && run.write_back.is_none();
+        let joins = |run: &Run| run.device == device && run.write_back.is_empty();
         match runs.last_mut() {
             Some(run) if joins(run) && !moves_weight && !stepwise => {
                 run.nodes.end += 1;

@@ -41,7 +41,7 @@ impl Schedule {
                     let style = if copied { " [style=dashed]" } else { "" };
                     writeln!(edges, "  {} -> n{node}{style};", writers[view.storage])?;
                 }
-                writers[result] = format!("n{node}");
+                operation.writes().for_each(|(view, _)| writers[view.storage] = format!("n{node}"));
             }
             writeln!(out, "  }}")?;
         }

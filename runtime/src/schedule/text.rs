@@ -17,7 +17,7 @@ impl fmt::Display for Schedule {
                 let (result, reason) = (name(operation.wiring.dst.storage), self.reason(node));
                 writeln!(f, "  node {node}: {result} = {} [{reason}]", operation.signature)?;
             }
-            if let Some(copy) = &split.write_back {
+            for copy in &split.write_back {
                 let (target, bytes) = (name(copy.to.storage), copy.layout.extent());
                 writeln!(f, "  copy back to {target} ({bytes} bytes)")?;
             }

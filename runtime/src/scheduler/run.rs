@@ -89,7 +89,8 @@ impl<'a> Run<'a> {
             self.scheduler.streams.synchronize()?;
         }
         self.record(Some(split.device), started, || Activity::Split(index, split.nodes.clone()));
-        split.write_back.map_or(Ok(()), |copy| self.transfer(split.device, &copy, copy.to.storage))
+        let mut back = split.write_back.iter();
+        back.try_for_each(|copy| self.transfer(split.device, copy, copy.to.storage))
     }
 
     pub fn read<T: Element>(&mut self, view: View, layout: Layout) -> Result<Vec<T>> {

@@ -103,10 +103,14 @@ impl Fake {
             };
             let srcs = (0..node.signature().srcs().len()).map(|i| node.src(i).map(read));
             let srcs = srcs.map(|src| src.unwrap_or(Ok(vec![]))).collect::<Result<Vec<_>>>()?;
-            let (mut dst, srcs) = (read(node.dst())?, srcs.iter().map(Vec::as_slice));
-            ggbay_reference::run(node.signature(), &mut dst, &srcs.collect::<Vec<_>>())?;
-            (self.spec.tamper)(node.signature(), &mut dst);
-            buffers[node.dst().place.slot].write(&region(node.dst()), 0, &dst)?;
+            let mut writes = node.writes().map(read).collect::<Result<Vec<_>>>()?;
+            let srcs: Vec<_> = srcs.iter().map(Vec::as_slice).collect();
+            let slices = writes.iter_mut().map(Vec::as_mut_slice);
+            ggbay_reference::__private::run_writing(node.signature(), slices, &srcs)?;
+            (self.spec.tamper)(node.signature(), &mut writes[0]);
+            for (tensor, bytes) in node.writes().zip(writes) {
+                buffers[tensor.place.slot].write(&region(tensor), 0, &bytes)?;
+            }
         }
         Ok(())
     }

@@ -56,6 +56,29 @@ fn a_write_that_the_device_lacks_is_copied_back() -> Result<()> {
 }
 
 #[test]
+fn an_optimizer_step_updates_its_moments_wherever_they_lie() -> Result<()> {
+    let lacking = Spec { supports: |s| *s.op() != Op::AdamW, ..GPU };
+    for (spec, moments_on_gpu) in [(GPU, true), (GPU, false), (lacking, true)] {
+        let (gpu, cpu) = (Fake::new("gpu", spec), Fake::new("cpu", CPU));
+        let home = if moments_on_gpu { &gpu } else { &cpu };
+        let w = gpu.state("w", &[2], &[10.0]);
+        let (m, v) = (home.state("m", &[2], &[7.0]), home.state("v", &[2], &[31.0]));
+        let settings = gpu.weight("settings", &[7], &[1.0, 0.5, 0.5, 0.0, 0.0, 1.0, 1.0]);
+        let graph = chain(2, |g, gradient| {
+            let [w, m, v, settings] = [&w, &m, &v, &settings].map(|tensor| g.tensor(tensor));
+            // A copy of `m` from before the step must not serve after it.
+            let before = g.add(w, m)?;
+            let step = [w, gradient, m, v, settings].map(Some);
+            assert!(g.apply(Op::AdamW, *w.layout(), &step).is_err());
+            g.sub(before, g.add(g.op(Op::AdamW, &step)?, m)?)
+        })?;
+        assert_eq!(run(&mut Scheduler::new(&devices(&[&gpu, &cpu]))?, &graph)?, [4.0; 2]);
+        assert_eq!([w.read::<f32>()?, m.read()?, v.read()?], [[9.0; 2], [4.0; 2], [16.0; 2]]);
+    }
+    Ok(())
+}
+
+#[test]
 fn large_batches_offload_host_weights_one_at_a_time() -> Result<()> {
     let (gpu, cpu) = (Fake::new("gpu", Spec { offloads: is_batch, ..GPU }), Fake::new("cpu", CPU));
     let mut scheduler = Scheduler::new(&devices(&[&gpu, &cpu]))?;

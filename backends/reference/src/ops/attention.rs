@@ -1,8 +1,23 @@
-use ggbay_core::Result;
 use ggbay_core::op::{Attention, alibi_slope};
+use ggbay_core::{Op, Result, Signature};
 
 use super::product::{add_scaled, dot, matrices};
+use super::{Kernel, fallible, kernel};
 use crate::view::{At, Output, Sources, View};
+
+pub(super) fn select(signature: &Signature) -> Option<Kernel> {
+    match *signature.op() {
+        Op::SoftMax { scale, max_bias } => {
+            kernel(move |out, srcs| soft_max(out, srcs, scale, max_bias))
+        }
+        Op::FlashAttention(params) | Op::IndexedAttention(params) => {
+            fallible(move |out, srcs| attend(out, srcs, &params))
+        }
+        Op::LightningIndexer => kernel(index),
+        Op::TopKMask => kernel(keep_picked),
+        _ => None,
+    }
+}
 
 /// What turns a row of scores into weights.
 struct Weighing<'a> {
@@ -36,12 +51,12 @@ impl<'a> Weighing<'a> {
     }
 }
 
-pub(super) fn soft_max(out: &mut Output<'_>, srcs: &Sources<'_>, scale: f32, max_bias: f32) {
+fn soft_max(out: &mut Output<'_>, srcs: &Sources<'_>, scale: f32, max_bias: f32) {
     let weighing = Weighing::new(srcs, 1, max_bias);
     out.fill(|at| weighing.weights(at, srcs[0].row(at).iter().map(|x| x * scale).collect()));
 }
 
-pub(super) fn attend(out: &mut Output<'_>, srcs: &Sources<'_>, params: &Attention) -> Result<()> {
+fn attend(out: &mut Output<'_>, srcs: &Sources<'_>, params: &Attention) -> Result<()> {
     let (q, weighing) = (&srcs[0], Weighing::new(srcs, 3, params.max_bias));
     let (cap, cells) = (params.softcap, srcs[1].shape()[1]);
     let capped = |score: f32| if cap == 0.0 { score } else { cap * (score / cap).tanh() };
@@ -67,4 +82,40 @@ pub(super) fn attend(out: &mut Output<'_>, srcs: &Sources<'_>, params: &Attentio
         }
     }
     Ok(())
+}
+
+fn index(out: &mut Output<'_>, srcs: &Sources<'_>) {
+    let [q, k, weights, mask] = std::array::from_fn(|index| &srcs[index]);
+    let [kv, queries, _, seqs] = out.shape();
+    for seq in 0..seqs {
+        let keys: Vec<_> = (0..kv).map(|key| k.row([0, key, seq])).collect();
+        for at @ [query, ..] in (0..queries).map(|query| [query, 0, seq]) {
+            let mut scores = vec![0.0; kv];
+            for (head, weight) in q.matrix(query, seq).iter().zip(weights.row(at)) {
+                let matches: Vec<_> = keys.iter().map(|key| dot(head, key).max(0.0)).collect();
+                add_scaled(&mut scores, &matches, weight);
+            }
+            add_scaled(&mut scores, &mask.tiled_row(at), 1.0);
+            out.set_row(at, &scores);
+        }
+    }
+}
+
+fn keep_picked(out: &mut Output<'_>, srcs: &Sources<'_>) {
+    let ([scores, blocks, extra], cells) = ([2, 3, 4].map(|index| srcs.get(index)), out.shape()[0]);
+    let candidates = blocks.map(|b| b.shape()[1]).or(scores.map(|s| s.shape()[0])).unwrap_or(cells);
+    let below = |ids: Vec<i64>, limit: usize| {
+        ids.into_iter().filter_map(move |id| usize::try_from(id).ok().filter(|&id| id < limit))
+    };
+    out.fill(|at| {
+        let scores = scores.map(|scores| scores.row(at));
+        let live = |&pick: &usize| scores.as_ref().is_none_or(|s| s[pick] > f32::NEG_INFINITY);
+        let members =
+            |pick| blocks.map_or(vec![pick as i64], |blocks| blocks.integers([pick, 0, 0]));
+        let picked = below(srcs[1].integers(at), candidates).filter(live).flat_map(members);
+        let kept = picked.chain(extra.into_iter().flat_map(|extra| extra.integers(at))).collect();
+        let (mask, mut row) = (srcs[0].tiled_row(at), vec![f32::NEG_INFINITY; cells]);
+        below(kept, cells).for_each(|cell| row[cell] = mask[cell]);
+        row
+    });
 }

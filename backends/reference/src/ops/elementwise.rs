@@ -1,16 +1,39 @@
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
-use ggbay_core::Result;
 use ggbay_core::op::{Binary, Glu, Unary};
+use ggbay_core::{Op, Result, Signature};
 
-use super::unknown;
+use super::{Kernel, fallible, kernel};
 use crate::view::{Output, View, rows};
 
-pub(super) fn map(out: &mut Output<'_>, x: &View<'_>, f: impl Fn(f32) -> f32) {
-    out.fill(|at| x.row(at).into_iter().map(&f).collect());
+pub(super) fn select(signature: &Signature) -> Option<Kernel> {
+    match *signature.op() {
+        Op::Binary(Binary::Add) => binary(|a, b| a + b),
+        Op::Binary(Binary::Sub) => binary(|a, b| a - b),
+        Op::Binary(Binary::Mul) => binary(|a, b| a * b),
+        Op::Binary(Binary::Div) => binary(|a, b| a / b),
+        Op::Unary(kind) => map(unary(kind)?),
+        Op::Scale { scale, bias } => map(move |x| x * scale + bias),
+        Op::Clamp { min, max } => map(move |x| x.min(max).max(min)),
+        Op::LeakyRelu { slope } => map(move |x| if x > 0.0 { x } else { x * slope }),
+        Op::Xielu { alpha_n, alpha_p, beta, eps } => map(move |x| {
+            beta * x + if x > 0.0 { alpha_p * x * x } else { alpha_n * (x.min(eps).exp_m1() - x) }
+        }),
+        Op::Glu { kind, swapped } => glu(kind, swapped),
+        Op::AddId => fallible(|out, srcs| add_id(out, &srcs[0], &srcs[1], &srcs[2])),
+        Op::Fill { value } => kernel(move |out, _| out.fill_each(|_, _| value)),
+        Op::Arange { start, step, .. } => {
+            kernel(move |out, _| out.fill_each(|i, _| start + step * i as f32))
+        }
+        _ => None,
+    }
 }
 
-fn sigmoid(x: f32) -> f32 {
+fn map(f: impl Fn(f32) -> f32 + 'static) -> Option<Kernel> {
+    kernel(move |out, srcs| out.fill(|at| srcs[0].row(at).into_iter().map(&f).collect()))
+}
+
+pub(super) fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + (-x).exp())
 }
 
@@ -22,8 +45,8 @@ pub(super) fn softplus(x: f32) -> f32 {
     if x > 20.0 { x } else { x.exp().ln_1p() }
 }
 
-pub(super) fn unary(kind: Unary) -> Result<fn(f32) -> f32> {
-    Ok(match kind {
+fn unary(kind: Unary) -> Option<fn(f32) -> f32> {
+    Some(match kind {
         Unary::Silu => |x| x * sigmoid(x),
         Unary::Gelu => {
             |x| 0.5 * x * (1.0 + (FRAC_2_PI.sqrt() * x * (1.0 + 0.044715 * x * x)).tanh())
@@ -52,7 +75,7 @@ pub(super) fn unary(kind: Unary) -> Result<fn(f32) -> f32> {
         Unary::Log => f32::ln,
         Unary::Sin => f32::sin,
         Unary::Cos => f32::cos,
-        _ => return Err(unknown(kind)),
+        _ => return None,
     })
 }
 
@@ -61,24 +84,11 @@ fn pairwise(a: &[f32], b: &[f32], f: impl Fn(f32, f32) -> f32) -> Vec<f32> {
     a.iter().zip(b.iter().cycle()).map(|(&a, &b)| f(a, b)).collect()
 }
 
-pub(super) fn binary(out: &mut Output<'_>, a: &View<'_>, b: &View<'_>, kind: Binary) -> Result<()> {
-    let f: fn(f32, f32) -> f32 = match kind {
-        Binary::Add => |a, b| a + b,
-        Binary::Sub => |a, b| a - b,
-        Binary::Mul => |a, b| a * b,
-        Binary::Div => |a, b| a / b,
-        _ => return Err(unknown(kind)),
-    };
-    out.fill(|at| pairwise(&a.row(at), &b.tiled_row(at), f));
-    Ok(())
+pub(super) fn binary(f: fn(f32, f32) -> f32) -> Option<Kernel> {
+    kernel(move |out, srcs| out.fill(|at| pairwise(&srcs[0].row(at), &srcs[1].tiled_row(at), f)))
 }
 
-pub(super) fn add_id(
-    out: &mut Output<'_>,
-    x: &View<'_>,
-    biases: &View<'_>,
-    ids: &View<'_>,
-) -> Result<()> {
+fn add_id(out: &mut Output<'_>, x: &View<'_>, biases: &View<'_>, ids: &View<'_>) -> Result<()> {
     for at in rows(out.shape()) {
         let mut row = x.row(at);
         if let Some(id) = ids.some_ids([at[1], 0, 0], biases.shape()[1], |id| id == -1)?[at[0]] {
@@ -89,13 +99,7 @@ pub(super) fn add_id(
     Ok(())
 }
 
-pub(super) fn glu(
-    out: &mut Output<'_>,
-    x: &View<'_>,
-    up: Option<&View<'_>>,
-    kind: Glu,
-    swapped: bool,
-) -> Result<()> {
+fn glu(kind: Glu, swapped: bool) -> Option<Kernel> {
     let gated = |kind| unary(kind).map(|f| Box::new(move |gate, up| f(gate) * up));
     let f: Box<dyn Fn(f32, f32) -> f32> = match kind {
         Glu::Reglu => gated(Unary::Relu)?,
@@ -111,16 +115,17 @@ pub(super) fn glu(
             let gate = gate.min(limit);
             gate * sigmoid(gate) * up.min(limit).max(-limit)
         }),
-        _ => return Err(unknown(kind)),
+        _ => return None,
     };
-    let len = out.shape()[0];
-    out.fill(|at| {
-        let row = x.row(at);
-        match up {
-            Some(up) => pairwise(&row, &up.row(at), &f),
-            None if swapped => pairwise(&row[len..2 * len], &row, &f),
-            None => pairwise(&row[..len], &row[len..], &f),
-        }
-    });
-    Ok(())
+    kernel(move |out, srcs| {
+        let len = out.shape()[0];
+        out.fill(|at| {
+            let row = srcs[0].row(at);
+            match srcs.get(1) {
+                Some(up) => pairwise(&row, &up.row(at), &f),
+                None if swapped => pairwise(&row[len..2 * len], &row, &f),
+                None => pairwise(&row[..len], &row[len..], &f),
+            }
+        });
+    })
 }

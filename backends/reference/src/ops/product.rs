@@ -1,6 +1,17 @@
-use ggbay_core::Result;
+use ggbay_core::{Op, Result, Signature};
 
+use super::{Kernel, fallible, kernel};
 use crate::view::{Output, View, rows};
+
+pub(super) fn select(signature: &Signature) -> Option<Kernel> {
+    match *signature.op() {
+        Op::MulMat { .. } => kernel(|out, srcs| mul_mat(out, &srcs[0], &srcs[1])),
+        Op::MulMatId => fallible(|out, srcs| mul_mat_id(out, &srcs[0], &srcs[1], &srcs[2])),
+        Op::OutProd => kernel(|out, srcs| outer(out, &srcs[0], &srcs[1])),
+        Op::SolveTri => kernel(|out, srcs| solve_triangular(out, &srcs[0], &srcs[1])),
+        _ => None,
+    }
+}
 
 /// Sums in 16 interleaved parts, which is both faster and more accurate than in one.
 pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
@@ -33,14 +44,14 @@ pub(super) fn matrices([_, _, p, q]: [usize; 4]) -> impl Iterator<Item = (usize,
     rows([1, 1, p, q]).map(|[_, i2, i3]| (i2, i3))
 }
 
-pub(super) fn mul_mat(out: &mut Output<'_>, a: &View<'_>, b: &View<'_>) {
+fn mul_mat(out: &mut Output<'_>, a: &View<'_>, b: &View<'_>) {
     for (i2, i3) in matrices(b.shape()) {
         let results = times(a, a.shared(b.shape(), i2, i3), &b.matrix(i2, i3));
         results.iter().enumerate().for_each(|(i1, row)| out.set_row([i1, i2, i3], row));
     }
 }
 
-pub(super) fn mul_mat_id(
+fn mul_mat_id(
     out: &mut Output<'_>,
     experts: &View<'_>,
     b: &View<'_>,
@@ -64,7 +75,7 @@ pub(super) fn mul_mat_id(
     Ok(())
 }
 
-pub(super) fn solve_triangular(out: &mut Output<'_>, a: &View<'_>, b: &View<'_>) {
+fn solve_triangular(out: &mut Output<'_>, a: &View<'_>, b: &View<'_>) {
     for (i2, i3) in matrices(b.shape()) {
         let mut solved: Vec<Vec<f32>> = Vec::new();
         for (i1, mut row) in b.matrix(i2, i3).into_iter().enumerate() {
@@ -73,6 +84,18 @@ pub(super) fn solve_triangular(out: &mut Output<'_>, a: &View<'_>, b: &View<'_>)
             row.iter_mut().for_each(|x| *x /= weights[i1]);
             out.set_row([i1, i2, i3], &row);
             solved.push(row);
+        }
+    }
+}
+
+fn outer(out: &mut Output<'_>, a: &View<'_>, b: &View<'_>) {
+    for (i2, i3) in matrices(b.shape()) {
+        let [a2, a3] = a.shared(b.shape(), i2, i3);
+        let pairs: Vec<_> = a.matrix(a2, a3).into_iter().zip(b.matrix(i2, i3)).collect();
+        for i1 in 0..out.shape()[1] {
+            let mut sum = vec![0.0; out.shape()[0]];
+            pairs.iter().for_each(|(a, b)| add_scaled(&mut sum, a, b[i1]));
+            out.set_row([i1, i2, i3], &sum);
         }
     }
 }

@@ -1,12 +1,27 @@
 //! Ops that carry a state from token to token.
 
-use ggbay_core::Result;
+use ggbay_core::{Op, Result, Signature};
 
 use super::elementwise::softplus;
 use super::product::{add_scaled, dot};
-use crate::view::{Output, Sources, View, rows};
+use super::{Kernel, fallible, kernel};
+use crate::view::{At, Output, Sources, View, rows};
 
-pub(super) fn conv(out: &mut Output<'_>, x: &View<'_>, kernel: &View<'_>) {
+pub(super) fn select(signature: &Signature) -> Option<Kernel> {
+    match *signature.op() {
+        Op::SsmConv => kernel(|out, srcs| conv(out, &srcs[0], &srcs[1])),
+        Op::SsmScan { snapshots } => fallible(move |out, srcs| scan(out, srcs, snapshots as usize)),
+        Op::GatedDeltaNet { snapshots } => {
+            kernel(move |out, srcs| delta_net(out, srcs, snapshots as usize))
+        }
+        Op::Rwkv6 => kernel(rwkv6),
+        Op::GatedLinearAttention { scale } => kernel(move |out, srcs| gated(out, srcs, scale)),
+        Op::Rwkv7 => kernel(rwkv7),
+        _ => None,
+    }
+}
+
+fn conv(out: &mut Output<'_>, x: &View<'_>, kernel: &View<'_>) {
     let ([channels, tokens, seqs, _], kernels) = (out.shape(), kernel.matrix(0, 0));
     for seq in 0..seqs {
         let history = x.matrix(seq, 0);
@@ -38,7 +53,7 @@ fn advance(
     }
 }
 
-pub(super) fn scan(out: &mut Output<'_>, srcs: &Sources<'_>, snapshots: usize) -> Result<()> {
+fn scan(out: &mut Output<'_>, srcs: &Sources<'_>, snapshots: usize) -> Result<()> {
     let [states, x, dt, a, b, c, ids] = std::array::from_fn(|index| &srcs[index]);
     let shape @ [_, heads, _, seqs] = x.shape();
     let slots = ids.ids([0; 3], states.shape()[3])?;
@@ -60,7 +75,7 @@ pub(super) fn scan(out: &mut Output<'_>, srcs: &Sources<'_>, snapshots: usize) -
     Ok(())
 }
 
-pub(super) fn delta_net(out: &mut Output<'_>, srcs: &Sources<'_>, snapshots: usize) {
+fn delta_net(out: &mut Output<'_>, srcs: &Sources<'_>, snapshots: usize) {
     let [q, k, v, gate, beta, states] = std::array::from_fn(|index| &srcs[index]);
     let shape @ [width, heads, _, seqs] = v.shape();
     for [head, seq, _] in rows([1, heads, seqs, 1]) {
@@ -78,6 +93,65 @@ pub(super) fn delta_net(out: &mut Output<'_>, srcs: &Sources<'_>, snapshots: usi
             state.iter_mut().zip(v.row(at)).map(update).collect()
         });
     }
+}
+
+/// Linear attention, from these states. `step` gets where a head's token lies in the sources.
+fn linear(
+    out: &mut Output<'_>,
+    [d, heads, all_tokens, _]: [usize; 4],
+    states: &View<'_>,
+    step: impl Fn(At, &mut [Vec<f32>]) -> Vec<f32>,
+) {
+    let (seqs, states) = (states.shape()[1], states.values());
+    let tokens = all_tokens / seqs;
+    for ([head, seq, _], state) in rows([1, heads, seqs, 1]).zip(states.chunks(d * d)) {
+        let state = state.chunks(d).map(<[f32]>::to_vec).collect();
+        advance(out, [d, heads, tokens, seqs], [head, seq], 1, state, |token, state| {
+            step([head, seq * tokens + token, 0], state)
+        });
+    }
+}
+
+fn rwkv6(out: &mut Output<'_>, srcs: &Sources<'_>) {
+    let first = srcs[3].values();
+    linear(out, srcs[0].shape(), &srcs[5], |at, state| {
+        let [k, v, r, decay] = [0, 1, 2, 4].map(|index| srcs[index].row(at));
+        let mut mixed = vec![0.0; k.len()];
+        for (i, row) in state.iter_mut().enumerate() {
+            add_scaled(&mut mixed, row, r[i]);
+            add_scaled(&mut mixed, &v, r[i] * first[at[0] * k.len() + i] * k[i]);
+            multiply(row, &[decay[i]]);
+            add_scaled(row, &v, k[i]);
+        }
+        mixed
+    });
+}
+
+fn gated(out: &mut Output<'_>, srcs: &Sources<'_>, scale: f32) {
+    linear(out, srcs[0].shape(), &srcs[4], |at, state| {
+        let [k, v, q, decay] = std::array::from_fn(|index| srcs[index].row(at));
+        let mut mixed = vec![0.0; k.len()];
+        for (i, row) in state.iter_mut().enumerate() {
+            multiply(row, &[decay[i]]);
+            add_scaled(row, &v, k[i]);
+            add_scaled(&mut mixed, row, q[i] * scale);
+        }
+        mixed
+    });
+}
+
+fn rwkv7(out: &mut Output<'_>, srcs: &Sources<'_>) {
+    linear(out, srcs[0].shape(), &srcs[6], |at, state| {
+        let [r, decay, k, v, a, b] = std::array::from_fn(|index| srcs[index].row(at));
+        let update = |(row, v): (&mut Vec<f32>, f32)| {
+            let recalled = dot(row, &a);
+            multiply(row, &decay);
+            add_scaled(row, &k, v);
+            add_scaled(row, &b, recalled);
+            dot(row, &r)
+        };
+        state.iter_mut().zip(v).map(update).collect()
+    });
 }
 
 /// Multiplies by one factor for each element, or by one for all.

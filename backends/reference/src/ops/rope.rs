@@ -1,23 +1,49 @@
 use std::f32::consts::TAU;
 
-use ggbay_core::Result;
 use ggbay_core::op::{Rope, RopeMode};
+use ggbay_core::{Op, Signature};
 
 use super::product::matrices;
-use super::unknown;
+use super::{Kernel, kernel};
 use crate::view::{Output, Sources, View, rows};
 
-pub(super) fn rotate(out: &mut Output<'_>, srcs: &Sources<'_>, rope: &Rope) -> Result<()> {
+pub(super) fn select(signature: &Signature) -> Option<Kernel> {
+    let (rope, direction) = match *signature.op() {
+        Op::Rope(rope) => (rope, 1.0),
+        Op::RopeBack(rope) => (rope, -1.0),
+        _ => return None,
+    };
+    let axis: Axis = match rope.mode {
+        RopeMode::Normal | RopeMode::Neox => |_, _| 0,
+        RopeMode::Multi | RopeMode::Vision => {
+            |slot, sizes| starts(sizes).partition_point(|&start| start <= slot) - 1
+        }
+        RopeMode::Interleaved => {
+            |slot, sizes| if slot < 3 * sizes[slot % 3] { slot % 3 } else { 3 }
+        }
+        _ => return None,
+    };
+    kernel(move |out, srcs| rotate(out, srcs, &rope, axis, direction))
+}
+
+/// Which of a token's positions turns a pair, given its place in the sections and their sizes.
+type Axis = fn(usize, [usize; 4]) -> usize;
+
+fn starts(sizes: [usize; 4]) -> [usize; 4] {
+    std::array::from_fn(|axis| sizes[..axis].iter().sum())
+}
+
+fn rotate(out: &mut Output<'_>, srcs: &Sources<'_>, rope: &Rope, axis: Axis, direction: f32) {
     let (x, [_, heads, tokens, _]) = (&srcs[0], out.shape());
     let positions: Vec<_> = rows(srcs[1].shape()).flat_map(|at| srcs[1].integers(at)).collect();
-    let rates = rates(rope, srcs.get(2).map(View::values).as_deref())?;
+    let rates = rates(rope, axis, srcs.get(2).map(View::values).as_deref());
     let yarn_gain = if rope.ext_factor == 0.0 { 1.0 } else { 1.0 - 0.1 * rope.freq_scale.ln() };
     let gain = rope.attn_factor * yarn_gain;
     let (step, gap) = if rope.mode == RopeMode::Normal { (2, 1) } else { (1, rates.len()) };
     for (token, i3) in matrices(out.shape()) {
         let turn = |&(axis, rate): &(usize, f64)| {
             let (sin, cos) = (positions[axis * tokens + token] as f64 * rate).sin_cos();
-            (sin as f32 * gain, cos as f32 * gain)
+            (sin as f32 * gain * direction, cos as f32 * gain)
         };
         let turns: Vec<_> = rates.iter().map(turn).collect();
         for at in (0..heads).map(|head| [head, token, i3]) {
@@ -30,30 +56,22 @@ pub(super) fn rotate(out: &mut Output<'_>, srcs: &Sources<'_>, rope: &Rope) -> R
             out.set_row(at, &row);
         }
     }
-    Ok(())
 }
 
 /// For each pair: which of a token's positions turns it, and by what angle per unit.
-fn rates(rope: &Rope, factors: Option<&[f32]>) -> Result<Vec<(usize, f64)>> {
+fn rates(rope: &Rope, axis: Axis, factors: Option<&[f32]>) -> Vec<(usize, f64)> {
     let (vision, dims) = (rope.mode == RopeMode::Vision, rope.dims as usize);
     let sizes = rope.sections.map(|size| size as usize);
-    let starts: [usize; 4] = std::array::from_fn(|axis| sizes[..axis].iter().sum());
     let ratio = f64::from(rope.freq_base.powf(-2.0 / dims as f32));
     let mut restarts = [0; 4];
     let rate = |pair: usize| {
         let slot = pair % sizes.iter().sum::<usize>().max(1);
-        let axis = match rope.mode {
-            RopeMode::Normal | RopeMode::Neox => 0,
-            RopeMode::Multi | RopeMode::Vision => starts.partition_point(|&s| s <= slot) - 1,
-            RopeMode::Interleaved if slot < 3 * sizes[slot % 3] => slot % 3,
-            RopeMode::Interleaved => 3,
-            mode => return Err(unknown(mode)),
-        };
-        if let Some(begun) = starts.iter().position(|&start| vision && start == slot) {
+        let axis = axis(slot, sizes);
+        if let Some(begun) = starts(sizes).iter().position(|&start| vision && start == slot) {
             restarts[begun] = pair;
         }
         let factor = interpolation(rope, pair) / factors.map_or(1.0, |factors| factors[pair]);
-        Ok((axis, ratio.powf((pair - restarts[axis]) as f64) * f64::from(factor)))
+        (axis, ratio.powf((pair - restarts[axis]) as f64) * f64::from(factor))
     };
     (0..if vision { dims } else { dims / 2 }).map(rate).collect()
 }

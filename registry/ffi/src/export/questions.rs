@@ -82,7 +82,7 @@ impl Questions<'_> {
         {
             let dims = factors.fields.shape[0].min(fields.shape[0] / 2).saturating_mul(2);
             let rope = Rope::new(RopeMode::Normal, dims.try_into().unwrap_or(0), 10_000.0);
-            if let Some((_, params)) = numbering.encode(&Op::Rope(rope), false) {
+            if let Some((_, params)) = numbering.encode(&Op::Rope(rope), <_>::default()) {
                 // SAFETY: the caller's promise.
                 return unsafe { convert::signature(numbering, &Fields { params, ..*fields }) };
             }

@@ -154,7 +154,7 @@ unsafe fn numbering(symbols: &Symbols) -> Result<Numbering, String> {
     let ops = list("ggml_op_name", late.chain(["UNARY", "GLU"]).collect())?;
     let in_family = |name: &&str| !ops.iter().any(|op| op == name) && is_built(name);
     let unary = list("ggml_unary_op_name", ops::unary_names().filter(in_family).collect())?;
-    let gated = list("ggml_glu_op_name", ops::GATED.into_iter().filter(in_family).collect())?;
+    let gated = list("ggml_glu_op_name", ops::gated_names().filter(in_family).collect())?;
     Ok(Numbering { ops, unary, gated })
 }
 

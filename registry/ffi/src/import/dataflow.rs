@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ggbay_core::{Node, Op, Tensor};
+use ggbay_core::__private::traits;
+use ggbay_core::{Node, Tensor};
 
 /// The edges of a graph.
 #[derive(Debug, PartialEq)]
@@ -61,9 +62,13 @@ pub(super) fn trace(nodes: &[Node]) -> Dataflow {
         producers.push(srcs.collect());
         let dst = node.dst();
         // What a partial write leaves alone still shows through.
-        if matches!(node.op(), Op::SetRows) || !dst.layout.is_contiguous() {
+        if traits(node.op()).partial || !dst.layout.is_contiguous() {
             writers.over(&dst).into_iter().for_each(|(.., older)| escapes[older] = true);
             escapes[index] = true;
+        }
+        // An updated source stays the tensor that it was, so whoever made it must store it.
+        for updated in node.writes().skip(1) {
+            writers.over(&updated).into_iter().for_each(|(.., older)| escapes[older] = true);
         }
         writers.write(&dst, index);
     }
@@ -75,7 +80,7 @@ pub(super) fn trace(nodes: &[Node]) -> Dataflow {
 
 #[cfg(test)]
 mod tests {
-    use ggbay_core::{DType, Layout, Place};
+    use ggbay_core::{DType, Layout, Op, Place};
 
     use super::*;
 

@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ggbay_core::{Bound, Error, Node, Op, Region, Result, Tensor};
+use ggbay_core::{Bound, Error, Node, Region, Result, Tensor};
 use rustc_hash::FxHashMap;
 
 use super::bindable::Bindable;
@@ -203,7 +203,8 @@ impl<'a> Builder<'a> {
         raw.fields.srcs = srcs;
         raw.fields.flags |= if escapes { FLAG_OUTPUT } else { 0 };
         // To ggml's backends, a tensor that is no view is theirs to pad and to store as they like.
-        let partial = matches!(node.op(), Op::SetRows) || !dst.layout.is_contiguous();
+        let partial =
+            ggbay_core::__private::traits(node.op()).partial || !dst.layout.is_contiguous();
         if !self.is_native() && (partial || dst.layout.dtype().is_quantized()) {
             view_of(&mut raw, self.leaf(&dst)?, 0);
         }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use ggbay_core::__private::{Role, Skips, sources};
 use ggbay_core::{DType, Error, Graph, Node, Op, Result, Tensor};
 
 use super::dataflow::Writers;
@@ -16,16 +17,17 @@ pub(super) struct Ids {
 
 impl Ids {
     fn of(node: &Node) -> Option<Self> {
-        let size = |src: usize, dim: usize| Some(node.src(src)?.layout.shape()[dim]);
-        let (src, least, count) = match node.op() {
-            Op::GetRows => (1, 0, size(0, 1)?),
-            Op::SetRows => (1, 0, node.dst().layout.shape()[1]),
-            Op::MulMatId => (2, -1, size(0, 2)?),
-            Op::AddId => (2, -1, size(1, 1)?),
-            Op::SsmScan { .. } => (6, 0, size(0, 3)?),
-            Op::IndexedAttention(_) => (5, i64::MIN, size(1, 1)?),
-            _ => return None,
+        let (src, ids) = sources(node.op()).enumerate().find_map(|(at, source)| match source.role {
+            Role::Ids(ids) => Some((at, ids)),
+            _ => None,
+        })?;
+        let least = match ids.skips {
+            Skips::Nothing => 0,
+            Skips::MinusOne => -1,
+            Skips::Negative => i64::MIN,
+            Skips::Outside => return None,
         };
+        let count = ids.limit(node.signature());
         Some(Self { op: node.op().name(), tensor: node.src(src)?, valid: least..count as i64 })
     }
 

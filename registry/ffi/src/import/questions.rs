@@ -29,7 +29,8 @@ fn ask(link: &Link, question: Question, signature: &Signature) -> bool {
 /// An op's result and then its sources, if it is safe to show them to the plugin.
 pub(super) fn tensors(link: &Link, signature: &Signature) -> Option<Vec<OwnedTensor>> {
     let within_limits = || {
-        limits::ggml_accepts(signature) && limits::keeps_precision(signature, link.quirks.is_cpu)
+        limits::ggml_accepts(signature, link.dialect.meanings().vocabulary)
+            && limits::keeps_precision(signature, link.quirks.is_cpu)
     };
     let safe = !matches!(link.dialect, Dialect::Stock(_)) || within_limits();
     safe.then(|| unplaced(link.dialect, signature).ok())?

@@ -52,10 +52,15 @@ fn on_copies(
         .map(|index| node.src(index).map(|src| aligned(src, false)).transpose());
     let srcs = srcs.collect::<Result<Vec<_>>>()?;
     // The result is copied in too, since an op may write only part of it.
-    let dst = aligned(node.dst(), true)?;
-    backend.compute(Graph::new(vec![node.with_operands(dst, &srcs)?])?.bind(&buffers)?)?;
+    let dst = match srcs[..] {
+        [Some(first), ..] if ggbay_core::__private::updates_first(node.op()) => first,
+        _ => aligned(node.dst(), true)?,
+    };
+    let moved = node.with_operands(dst, &srcs)?;
+    backend.compute(Graph::new(vec![moved.clone()])?.bind(&buffers)?)?;
     backend.synchronize()?;
-    if dst == node.dst() { Ok(()) } else { transfer(&buffers, &dst, &node.dst()) }
+    let mut copied = moved.writes().zip(node.writes()).filter(|(copy, own)| copy != own);
+    copied.try_for_each(|(copy, own)| transfer(&buffers, &copy, &own))
 }
 
 fn transfer(buffers: &[Arc<dyn Buffer>], from: &Tensor, to: &Tensor) -> Result<()> {

@@ -124,7 +124,7 @@ impl ImportedStream {
         let mut slots: Vec<_> = buffers.iter().map(unused).collect();
         let mut named = 0;
         for node in graph.nodes() {
-            widen(&mut slots[node.dst().place.slot].writes, node.dst().range());
+            node.writes().for_each(|t| widen(&mut slots[t.place.slot].writes, t.range()));
             node.srcs().for_each(|src| widen(&mut slots[src.place.slot].reads, src.range()));
             named =
                 node.srcs().chain([node.dst()]).fold(named, |named, t| named.max(t.place.slot + 1));

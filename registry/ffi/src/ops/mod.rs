@@ -1,9 +1,9 @@
 //! ggml's ops and ours, both ways. Numbers shift between releases, so ops are matched by name.
 
-mod params;
 mod vocabulary;
 
-use ggbay_core::op::{Precision, Unary};
+use ggbay_core::__private::{self as table, Setting, examples, traits};
+use ggbay_core::op::Precision;
 use ggbay_core::{Error, Layout, Op, Result};
 
 pub(crate) use vocabulary::Vocabulary;
@@ -13,13 +13,20 @@ use crate::abi::{Fields, MAX_SOURCES, Params, RawTensor};
 /// Ops that only describe memory.
 const VIEWS: [&str; 5] = ["NONE", "VIEW", "RESHAPE", "PERMUTE", "TRANSPOSE"];
 
+/// The names of the table's ops of some kind, each once.
+fn names(wanted: fn(&Op) -> bool) -> impl Iterator<Item = &'static str> {
+    let ops = examples().chunk_by(|a, b| a.op.name() == b.op.name()).map(|same| same[0].op);
+    ops.filter(wanted).map(|op| op.name())
+}
+
 /// The names of the ops that ggml numbers under `GLU`.
-pub(crate) const GATED: [&str; 7] =
-    ["REGLU", "GEGLU", "SWIGLU", "SWIGLU_OAI", "GEGLU_ERF", "GEGLU_QUICK", "SWIGLU_CLAMP"];
+pub(crate) fn gated_names() -> impl Iterator<Item = &'static str> {
+    names(|op| matches!(op, Op::Glu { .. }))
+}
 
 /// The names of our ops on one element, most of which ggml numbers under `UNARY`.
 pub(crate) fn unary_names() -> impl Iterator<Item = &'static str> {
-    Unary::ALL.iter().map(|&kind| Op::Unary(kind).name()).chain(["XIELU"])
+    names(|op| matches!(op, Op::Unary(_) | Op::Xielu { .. }))
 }
 
 /// One side's names for ops, by number.
@@ -38,8 +45,7 @@ impl Numbering {
 
     /// The numbering of ggbay's own registry.
     pub fn native() -> Self {
-        let names = VIEWS.into_iter().chain(GATED).chain(unary_names());
-        Self::flat(names.chain(params::OTHERS.split_whitespace()).map(Into::into).collect())
+        Self::flat(VIEWS.into_iter().chain(names(|_| true)).map(Into::into).collect())
     }
 
     pub fn number(&self, name: &str) -> Option<u32> {
@@ -62,30 +68,22 @@ impl Numbering {
             name = members.get(std::mem::take(&mut params[0]) as usize).map(String::as_str);
         }
         let name = name.ok_or_else(|| Error::Unsupported(format!("op number {}", fields.op)))?;
-        let precision = vocabulary::take_precision(name, &mut params);
-        let op = params::decode(name, params).ok_or_else(|| {
+        let mut srcs = fields.srcs;
+        let decoded = table::decode(name, &params, |index| !srcs[index].is_null());
+        let (op, precision) = decoded.ok_or_else(|| {
             Error::Unsupported(format!("{name} with the parameters {:?}", fields.params))
         })?;
-        let mut srcs = fields.srcs;
-        let op = match op {
-            Op::FlashAttention(attention) if !srcs[5].is_null() => Op::IndexedAttention(attention),
-            op => op,
-        };
         if let Some(index) = destination_source(&op) {
             srcs[index] = std::ptr::null_mut();
         }
         Ok((op, precision, srcs))
     }
 
-    /// An op's number and parameters, if this side has it. `in_place` says that the result is the
-    /// first source.
-    pub fn encode(&self, op: &Op, in_place: bool) -> Option<(u32, Params)> {
-        let mut params = params::encode(op)?;
-        if matches!(op, Op::Set(_) | Op::Acc(_)) {
-            params[4] = in_place.into();
-        }
-        let name = if let Op::IndexedAttention(_) = op { "FLASH_ATTN_EXT" } else { op.name() };
-        if let Some(number) = self.number(name) {
+    /// An op's number and parameters, if this side has its name.
+    pub fn encode(&self, op: &Op, setting: Setting<'_>) -> Option<(u32, Params)> {
+        let mut params = table::encode(op, setting)?;
+        if let Some(number) = [op.name()].iter().chain(traits(op).also).find_map(|n| self.number(n))
+        {
             return Some((number, params));
         }
         let (family, member) = [("UNARY", &self.unary), ("GLU", &self.gated)]
@@ -102,11 +100,7 @@ fn position(names: &[String], name: &str) -> Option<u32> {
 
 /// The source in which ggml repeats the result, for the ops that do.
 pub(crate) fn destination_source(op: &Op) -> Option<usize> {
-    match op {
-        Op::Copy => Some(1),
-        Op::SetRows => Some(2),
-        _ => None,
-    }
+    traits(op).repeated_in
 }
 
 /// Gives sources the shapes that our ops expect, where older hosts pass the same bytes otherwise.

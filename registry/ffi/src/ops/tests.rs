@@ -1,7 +1,10 @@
-use ggbay_core::op::{Attention, Glu, Rope, RopeMode, Rounding};
+use ggbay_core::op::{Attention, Glu, Rope, RopeMode, Rounding, Unary};
 use ggbay_core::{DType, Signature};
 
 use super::*;
+
+const HINTED: [&str; 5] =
+    ["FLASH_ATTN_EXT", "FLASH_ATTN_EXT_ROWS", "SOFT_MAX_BACK", "CONV_3D", "WIN_PART"];
 
 fn fields(op: u32, params: &[i32]) -> Fields {
     let mut fields = RawTensor::new(&Layout::new(DType::F32, &[1]).unwrap()).fields;
@@ -29,7 +32,7 @@ fn every_name_decodes_to_its_op_and_back() {
     let native = Numbering::native();
     for (number, name) in native.ops.iter().enumerate().skip(VIEWS.len()) {
         let op = decode(name, &[]).unwrap_or_else(|| panic!("{name} is not decoded"));
-        let (encoded, params) = native.encode(&op, false).unwrap();
+        let (encoded, params) = native.encode(&op, Setting::default()).unwrap();
         assert_eq!((op.name(), encoded as usize), (name.as_str(), number));
         assert_eq!(decode(name, &params), Some(op));
     }
@@ -43,10 +46,11 @@ fn a_parameter_is_either_understood_or_declined() {
             let mut params = [0; 16];
             params[index] = value;
             let Some(op) = decode(name, &params) else { continue };
-            if (name.as_str(), index) == ("FLASH_ATTN_EXT", 4) {
-                continue;
-            }
-            assert_eq!(native.encode(&op, false).unwrap().1[index], value, "{name}, {index}");
+            let written = native.encode(&op, Setting::default()).unwrap().1[index];
+            // A hint, or a size that the sources give too, is not kept.
+            let is_hint =
+                written == 0 && decode(name, &[]) == Some(op) && HINTED.contains(&op.name());
+            assert!(written == value || is_hint, "{name}, {index}");
         }
     }
     assert_eq!(decode("ADD", &[0, 0, 1]), None);
@@ -68,12 +72,12 @@ fn families_are_matched_by_name() {
     let swiglu = Op::Glu { kind: Glu::Swiglu, swapped: true };
     for (op, number, params) in [(Op::Unary(Unary::Silu), 3, [1, 0]), (swiglu, 2, [1, 1])] {
         assert_eq!(host.decode(&fields(number, &params)).unwrap().0, op);
-        assert_eq!(host.encode(&op, false), Some((number, fields(0, &params).params)));
+        assert_eq!(host.encode(&op, Setting::default()), Some((number, fields(0, &params).params)));
     }
     for (number, member) in [(1, 0), (3, 0), (3, 2), (3, -1), (4, 0)] {
         assert!(host.decode(&fields(number, &[member])).is_err());
     }
-    assert_eq!(host.encode(&Op::Sum, false), None);
+    assert_eq!(host.encode(&Op::Sum, Setting::default()), None);
 }
 
 #[test]
@@ -99,7 +103,7 @@ fn limits_on_rounding_are_kept_tightened_or_declined() {
 fn newer_meanings_reach_only_a_side_that_has_them() {
     let native = Numbering::native();
     let mut attention = fields(native.number("FLASH_ATTN_EXT").unwrap(), &[0, 0, 0, 15, 2048]);
-    attention.srcs[5] = std::ptr::dangling_mut();
+    attention.srcs[..6].fill(std::ptr::dangling_mut());
     let indexed = native.decode(&attention).unwrap().0;
     assert_eq!(indexed, Op::IndexedAttention(Attention::new(0.0)));
 

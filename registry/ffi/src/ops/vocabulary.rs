@@ -1,5 +1,6 @@
 //! What one side of the interface can say about an op, beyond its name.
 
+use ggbay_core::__private::Setting;
 use ggbay_core::op::{Precision, Rounding};
 use ggbay_core::{DType, Op, Signature};
 
@@ -18,6 +19,8 @@ pub(crate) struct Vocabulary {
     pub indexed_attention: bool,
     /// The highest id of a type. ggml only appends types, and reads past its tables for a later one.
     pub last_type: u32,
+    /// The types and shapes that many ops take from 1.0 on.
+    pub recent: bool,
 }
 
 impl Vocabulary {
@@ -29,6 +32,7 @@ impl Vocabulary {
         exact_ramp: true,
         indexed_attention: true,
         last_type: u32::MAX,
+        recent: true,
     };
 
     /// That of a ggml, told by the functions that it has.
@@ -41,6 +45,7 @@ impl Vocabulary {
             exact_ramp: has("ggml_rope_set_truncate"),
             indexed_attention: has("ggml_flash_attn_ext_rows"),
             last_type: known.map_or(DType::BF16, |&dtype| dtype.max(DType::BF16)).id(),
+            recent: has("ggml_sigmoid_back"),
         }
     }
 
@@ -56,18 +61,14 @@ impl Vocabulary {
         if operands.any(|layout| layout.dtype().id() > self.last_type) {
             return None;
         }
-        let (number, mut params) = numbering.encode(op, in_place).filter(|_| self.has(op))?;
-        if is_product(op) {
-            let Precision { sums, columns, .. } = self.nearest(op, signature.precision())?;
-            (params[SUMS], params[COLUMNS]) = (rank(sums)?, rank(columns)?);
-        }
-        Some((number, params))
+        let precision = self.nearest(op, signature.precision()).filter(|_| self.has(op))?;
+        numbering.encode(op, Setting { precision, in_place, srcs: signature.srcs() })
     }
 
     fn has(self, op: &Op) -> bool {
         match *op {
             Op::Pad { circular: true, .. } => self.circular_pad,
-            Op::Rope(rope) => {
+            Op::Rope(rope) | Op::RopeBack(rope) => {
                 (rope.offset == 0 || self.rope_offset) && (!rope.exact_ramp || self.exact_ramp)
             }
             Op::SsmScan { snapshots: 2.. } | Op::GatedDeltaNet { .. } => self.rope_offset,
@@ -77,46 +78,11 @@ impl Vocabulary {
     }
 
     fn nearest(self, op: &Op, wanted: Precision) -> Option<Precision> {
-        if self.precisions {
+        if self.precisions || !matches!(op, Op::MulMat { .. } | Op::MulMatId) {
             return Some(wanted);
         }
         let sums = wanted.sums.map(|_| Rounding::F32);
         let said = sums.is_none() || matches!(op, Op::MulMat { .. });
         (said && wanted.allows_columns(Rounding::Q8)).then_some(Precision::new(sums, None))
-    }
-}
-
-/// Where a product's limits lie among its parameters.
-const SUMS: usize = 0;
-const COLUMNS: usize = 3;
-
-const RANKS: [(i32, Option<Rounding>); 6] = [
-    (0, None),
-    (10, Some(Rounding::F32)),
-    (15, Some(Rounding::BF16)),
-    (20, Some(Rounding::F16)),
-    (30, Some(Rounding::Q8)),
-    (40, Some(Rounding::Q4)),
-];
-
-fn is_product(op: &Op) -> bool {
-    matches!(op, Op::MulMat { .. } | Op::MulMatId)
-}
-
-fn rank(limit: Option<Rounding>) -> Option<i32> {
-    RANKS.into_iter().find(|&(_, known)| known == limit).map(|(number, _)| number)
-}
-
-/// Takes the limits on rounding out of the parameters of the op of this name. One of an unknown
-/// rank stays, and the op is then declined.
-pub(super) fn take_precision(name: &str, params: &mut Params) -> Precision {
-    let mut take = |slot: usize| {
-        let (_, limit) = RANKS.into_iter().find(|&(number, _)| number == params[slot])?;
-        params[slot] = 0;
-        limit
-    };
-    match name {
-        "MUL_MAT" | "MUL_MAT_ID" => Precision::new(take(SUMS), take(COLUMNS)),
-        _ => Precision::default(),
     }
 }

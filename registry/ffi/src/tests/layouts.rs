@@ -41,7 +41,9 @@ fn each_release_is_recognized() {
             (profile, GraphFeatures { compute_flag, use_counts: true, uid })
         );
         assert!(
-            Unary::ALL.iter().all(|&kind| ggml.numbering.encode(&Op::Unary(kind), false).is_some())
+            Unary::ALL
+                .iter()
+                .all(|&kind| ggml.numbering.encode(&Op::Unary(kind), <_>::default()).is_some())
         );
         assert_eq!(ggml.numbering.gated.len(), if profile < 'D' { 6 } else { 7 });
         let last = if profile < 'E' { "GLU" } else { "SIGMOID_BACK" };
