@@ -11,8 +11,9 @@ use crate::simd::{MAX_WIDTH, Simd};
 
 const F32: u32 = DType::F32.id();
 
-const fn size(dtype: u32) -> usize {
-    DType::from_id(dtype).expect("a type's id").block_bytes()
+#[inline(always)]
+const fn size<const DTYPE: u32>() -> usize {
+    const { DType::from_id(DTYPE).expect("a type's id").block_bytes() }
 }
 
 /// Lists the types once, each with how a vector of it is loaded. Kernels take a type by its id.
@@ -75,8 +76,9 @@ fn load_rest<S: Simd, const DTYPE: u32>(s: S, bytes: &[u8]) -> S::F {
 #[inline(always)]
 fn widen_as<S: Simd, const DTYPE: u32>(s: S, matrix: Matrix<'_>, out: &mut [f32], stride: usize) {
     for row in 0..matrix.rows {
-        matrix.prefetch_next(s, row, matrix.len * size(DTYPE));
-        let from = matrix.row(row)[..matrix.len * size(DTYPE)].chunks_exact(S::WIDTH * size(DTYPE));
+        matrix.prefetch_next(s, row, matrix.len * size::<DTYPE>());
+        let from = matrix.row(row)[..matrix.len * size::<DTYPE>()]
+            .chunks_exact(S::WIDTH * size::<DTYPE>());
         let mut to = out[row * stride..][..matrix.len].chunks_exact_mut(S::WIDTH);
         let rest = from.remainder();
         for (from, to) in from.zip(&mut to) {
@@ -84,7 +86,7 @@ fn widen_as<S: Simd, const DTYPE: u32>(s: S, matrix: Matrix<'_>, out: &mut [f32]
         }
         if !rest.is_empty() {
             let words = s.words(load_rest::<S, DTYPE>(s, rest));
-            to.into_remainder().copy_from_slice(&words[..rest.len() / size(DTYPE)]);
+            to.into_remainder().copy_from_slice(&words[..rest.len() / size::<DTYPE>()]);
         }
     }
 }
@@ -105,13 +107,13 @@ pub(super) fn narrow_to_f16<S: Simd>(s: S, values: &[f32], out: &mut [u8]) {
 
 #[inline(always)]
 fn dots_as<S: Simd, const DTYPE: u32>(s: S, matrix: Matrix<'_>, x: &[f32], out: &mut [f32]) {
-    let (x, vector) = (&x[..matrix.len], S::WIDTH * size(DTYPE));
+    let (x, vector) = (&x[..matrix.len], S::WIDTH * size::<DTYPE>());
     // Four rows share each load of `x`. They lie far apart, so that each is one long stream.
     let step = matrix.rows.div_ceil(4);
     for first in 0..step {
         let (mut rows, mut sums) = ([matrix.bytes; 4], [[s.splat(0.0); 2]; 4]);
         unroll!(row in [0, 1, 2, 3] below 4 => {
-            rows[row] = &matrix.row(first + row * step)[..matrix.len * size(DTYPE)];
+            rows[row] = &matrix.row(first + row * step)[..matrix.len * size::<DTYPE>()];
         });
         let pairs = x.chunks_exact(2 * S::WIDTH);
         let rest = pairs.remainder();

@@ -225,10 +225,15 @@ formats! {
         [scales, s.mul(scales, moves)]
     };
 
-    IQ1_M, groups of 16, codes to 31 around 9 => span.pieces(s, run, #[inline(always)] |block, i| {
-        let rest = block[32 + i / 2] >> (i % 2 * 4);
-        iq1_entry(block[i], rest.into()) + u64::from(!rest >> 3 & 1) * 0x0202_0202_0202_0202
-    }), {
+    IQ1_M, groups of 16, codes to 31 around 9 => {
+        let entries = span.pieces(s, run, #[inline(always)] |block, i| {
+            iq1_entry(block[i], u16::from(block[32 + i / 2]) >> (i % 2 * 4))
+        });
+        // An entry that is not moved down is 2 higher.
+        let rest = s.look_up(span.bytes(s, 0, 32), s.splat_byte(run as u8));
+        let down = s.and(rest, quads(s, [[8u8; 4], [8; 4], [128; 4], [128; 4]]));
+        s.xor(entries, s.xor(s.min_bytes(down, s.splat_byte(2)), s.splat_byte(2)))
+    }, {
         let scale = span.halves(s, #[inline(always)] |block| {
             let tops = read::<u64>(block, 48) >> 12 & 0x000f_000f_000f_000f;
             (tops | tops >> 12 | tops >> 24 | tops >> 36) as u16

@@ -6,7 +6,7 @@
 
 use super::quantized::{accumulate, is_signed, settle};
 use super::span::{Coding, SIGNED};
-use super::unpack::Parts;
+use super::unpack::{Parts, Vector};
 use super::{Columns, Matrix, Sums};
 use crate::simd::Simd;
 
@@ -21,7 +21,7 @@ pub(super) fn pack_quantized<S: Simd>(s: S, coding: Coding, matrix: Matrix<'_>, 
 #[inline(always)]
 fn pack<S: Simd, const GROUP: usize>(s: S, matrix: Matrix<'_>, panel: &mut [f32]) {
     let (height, runs, lines) = (2 * S::WIDTH, GROUP / 16, GROUP / 4 + 2);
-    let (quads, mut parts) = (matrix.len.div_ceil(4 * GROUP), Parts::new(s));
+    let (quads, mut parts) = (matrix.len.div_ceil(4 * GROUP), Parts::default());
     for half in 0..2 {
         let mut rows = [matrix.lanes::<S>(0, 0); 4];
         unroll!(row in [0, 1, 2, 3] below 4 => {
@@ -30,15 +30,20 @@ fn pack<S: Simd, const GROUP: usize>(s: S, matrix: Matrix<'_>, panel: &mut [f32]
         for (quad, out) in panel.chunks_exact_mut(4 * lines * height).take(quads).enumerate() {
             parts.unpack(s, &matrix, &rows, quad);
             let out = &mut out[half * S::WIDTH..];
-            for (run, &codes) in parts.codes[..4 * runs].iter().enumerate() {
+            for (run, codes) in parts.codes[..4 * runs].iter().enumerate() {
                 let line = run / runs * lines + run % runs * 4;
-                store_transposed(s, codes, &mut out[line * height..], height);
+                store_transposed(s, loaded(s, codes), &mut out[line * height..], height);
             }
-            for (line, factors) in (lines - 2..).zip(parts.scaling) {
-                store_transposed(s, factors, &mut out[line * height..], lines * height);
+            for (line, factors) in (lines - 2..).zip(&parts.scaling) {
+                store_transposed(s, loaded(s, factors), &mut out[line * height..], lines * height);
             }
         }
     }
+}
+
+#[inline(always)]
+fn loaded<S: Simd>(s: S, [a, b, c, d]: &[Vector; 4]) -> [S::I; 4] {
+    [s.to_bits(s.load(a)), s.to_bits(s.load(b)), s.to_bits(s.load(c)), s.to_bits(s.load(d))]
 }
 
 /// Stores word `i` of every lane of four vectors at `i * step`.

@@ -60,10 +60,11 @@ pub(super) trait Format: Sized {
     /// Whether [`Span::neighbours`] works: an odd run lies 16 bytes after the one before it.
     const IN_PAIRS: bool;
 
+    const BLOCK_LEN: usize = Self::DTYPE.block_len();
     const GROUP: usize = Self::CODING.group;
     /// Blocks in a [`Span`], which is the least that has both whole blocks and whole quads.
-    const BLOCKS: usize = (4 * Self::GROUP).div_ceil(Self::DTYPE.block_len());
-    const SPAN: usize = Self::BLOCKS * Self::DTYPE.block_len();
+    const BLOCKS: usize = (4 * Self::GROUP).div_ceil(Self::BLOCK_LEN);
+    const SPAN: usize = Self::BLOCKS * Self::BLOCK_LEN;
     const QUADS: usize = Self::SPAN / Self::GROUP / 4;
     /// The type's table, if it has one.
     const LEVELS: &[i8] = match tables(Self::DTYPE) {
@@ -104,11 +105,7 @@ impl<'a, F: Format> Span<'a, F> {
     /// The blocks that span `index` has in a row of `len` elements.
     #[inline(always)]
     pub(super) fn blocks_at(index: usize, len: usize) -> usize {
-        if F::BLOCKS == 1 {
-            1
-        } else {
-            (len / F::DTYPE.block_len() - index * F::BLOCKS).min(F::BLOCKS)
-        }
+        if F::BLOCKS == 1 { 1 } else { (len / F::BLOCK_LEN - index * F::BLOCKS).min(F::BLOCKS) }
     }
 
     /// Asks for what lies a little further along each row.
@@ -145,7 +142,7 @@ impl<'a, F: Format> Span<'a, F> {
     /// The block that a group of a span's first quad lies in.
     #[inline(always)]
     pub(super) fn block(&self, lane: usize, group: usize) -> &'a [u8] {
-        &self.lanes[lane][self.start(group * F::GROUP / F::DTYPE.block_len())..]
+        &self.lanes[lane][self.start(group * F::GROUP / F::BLOCK_LEN)..]
     }
 
     /// The 16 bytes at `at` in a block.
