@@ -1,6 +1,8 @@
 //! Copies that convert, dequantize, quantize and reorder.
 
-use ggbay_core::DType::{self, BF16, F16, F32, I32, IQ4_NL, Q4_0, Q4_1, Q4_K, Q5_0, Q5_1, Q8_0};
+use ggbay_core::DType::{
+    self, BF16, F8_E4M3, F16, F32, I32, IQ4_NL, Q4_0, Q4_1, Q4_K, Q5_0, Q5_1, Q8_0,
+};
 use ggbay_core::{Layout, Op};
 
 use super::weight_types;
@@ -8,7 +10,8 @@ use crate::case::Cases;
 use crate::setup::{Role, visible};
 
 /// The types that a key and value cache can have.
-pub(super) const CACHE_TYPES: [DType; 9] = [F32, F16, BF16, Q8_0, Q4_0, Q4_1, Q5_0, Q5_1, IQ4_NL];
+pub(super) const CACHE_TYPES: [DType; 10] =
+    [F32, F16, BF16, F8_E4M3, Q8_0, Q4_0, Q4_1, Q5_0, Q5_1, IQ4_NL];
 
 pub(super) fn add(cases: &mut Cases) {
     for dtype in weight_types() {

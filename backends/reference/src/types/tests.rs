@@ -15,14 +15,20 @@ fn random_bytes(dtype: DType, spread: f32, seed: u64) -> Vec<u8> {
     bytes
 }
 
+fn noise(len: usize) -> Vec<u8> {
+    let next = |state: &u32| Some(state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223));
+    std::iter::successors(Some(1), next).map(|state| (state >> 24) as u8).take(len).collect()
+}
+
+fn hash(words: impl Iterator<Item = u32>) -> u32 {
+    words.fold(0, |hash, word| (hash ^ word).wrapping_mul(16_777_619).rotate_left(13))
+}
+
 /// A hash of the bits of every value in 1,024 blocks of noise, with all NaNs alike. That many reach
 /// each entry of each codebook. ggml's `to_float` gives the same for the same bytes.
 fn digest(dtype: DType) -> u32 {
-    let next = |state: &u32| Some(state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223));
-    let noise = std::iter::successors(Some(1), next).map(|state| (state >> 24) as u8);
-    let values = decode(dtype, &noise.take(1024 * dtype.block_bytes()).collect::<Vec<_>>());
-    let words = values.iter().map(|x| if x.is_nan() { u32::MAX } else { x.to_bits() });
-    words.fold(0, |hash, word| (hash ^ word).wrapping_mul(16_777_619).rotate_left(13))
+    let values = decode(dtype, &noise(1024 * dtype.block_bytes()));
+    hash(values.iter().map(|x| if x.is_nan() { u32::MAX } else { x.to_bits() }))
 }
 
 #[test]
@@ -85,4 +91,24 @@ fn floats_of_8_bits_round_to_even_and_saturate() {
     assert_eq!(encode(&decode(DType::F8_E4M3, &codes)), codes);
     let edges = [17.0, 19.0, 3.0 / 1024.0, 15.0 / 1024.0, 1e9, f32::NEG_INFINITY, -f32::NAN];
     assert_eq!(encode(&edges), [0x58, 0x5a, 2, 8, 0x7e, 0xfe, 0x7f]);
+}
+
+/// No case of `ggbay check` writes most of these. The hashes are of what ggml 1.0 writes.
+#[test]
+fn plain_rounding_gives_ggmls_bytes_at_every_size() {
+    let value = |(i, byte): (i32, u8)| libm::ldexpf(f32::from(byte) - 128.0, i / 256 - 18);
+    let values: Vec<_> = (0..).zip(noise(24 * 256)).map(value).collect();
+    for (dtype, expected) in [
+        (DType::TQ1_0, 0x34f6_f93a),
+        (DType::TQ2_0, 0x7e70_4082),
+        (DType::MXFP4, 0xe177_4c6b),
+        (DType::NVFP4, 0x8296_8c69),
+        (DType::Q1_0, 0x6b68_d976),
+        (DType::Q2_0, 0xee02_7169),
+        (DType::F8_E4M3, 0x622a_fd6e),
+    ] {
+        let mut bytes = vec![0; values.len() / dtype.block_len() * dtype.block_bytes()];
+        quantize(dtype, &values, &mut bytes).unwrap();
+        assert_eq!(hash(bytes.into_iter().map(u32::from)), expected, "{dtype}");
+    }
 }
