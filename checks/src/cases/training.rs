@@ -3,6 +3,7 @@
 use ggbay_core::DType::{F16, F32, I32, Q4_K, Q8_0};
 use ggbay_core::Op;
 
+use super::label;
 use super::sampled::{floats, of};
 use crate::case::Cases;
 use crate::setup::Role;
@@ -17,7 +18,7 @@ pub(super) fn add(cases: &mut Cases) {
         cases.op(Op::RmsNormBack { eps: 0.1 }, "plain", &[x(), x()]);
         cases.op(Op::SoftMaxBack { scale: 0.7 }, "plain", &[x(), x()]);
         cases.op(Op::CrossEntropy, "plain", &[x(), x()]);
-        cases.op(Op::CrossEntropyBack, "plain", &[floats(&[1]), x(), x()]);
+        cases.op(Op::CrossEntropyBack, &label(&shape), &[floats(&[1]), x(), x()]);
         cases.op(Op::Sgd, "plain", &[x(), x(), floats(&[2])]).twice();
         cases
             .op(Op::AdamW, "plain", &[x(), x(), x(), x(), floats(&[7])])
@@ -60,7 +61,7 @@ pub(super) fn add(cases: &mut Cases) {
         s.op(Op::OutProd, &[Some(s.floats(&[67, 33])?), Some(s.floats(&[33, 19])?.transpose()?)])
     });
     for shape in [[1, 1], [4, 500], [5000, 3]] {
-        cases.graph(format!("count_equal/{}", super::label(&shape)), move |s| {
+        cases.graph(format!("count_equal/{}", label(&shape)), move |s| {
             s.op(Op::CountEqual, &[Some(s.ids(&shape, 0..3)?), Some(s.ids(&shape, 0..3)?)])
         });
     }

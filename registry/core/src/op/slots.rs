@@ -145,7 +145,8 @@ impl<'a> Slots<'a> {
     /// The limit on a product's sums. `precise` stands for those that rule out F16.
     pub fn sums(&mut self, precise: &mut bool) -> &mut Self {
         let mut limit = self.setting.precision.sums.or(precise.then_some(Rounding::F32));
-        self.choice(&mut limit, &RANKS).setting.precision.sums = limit;
+        self.choice(&mut limit, &RANKS);
+        self.setting.precision.sums = limit;
         if self.walk == Walk::Read {
             *precise = !self.setting.precision.allows_sums(Rounding::F16);
         }
@@ -155,7 +156,8 @@ impl<'a> Slots<'a> {
     /// The limit on a product's columns.
     pub fn columns(&mut self) -> &mut Self {
         let mut limit = self.setting.precision.columns;
-        self.choice(&mut limit, &RANKS).setting.precision.columns = limit;
+        self.choice(&mut limit, &RANKS);
+        self.setting.precision.columns = limit;
         self
     }
 }
