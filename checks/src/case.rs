@@ -17,8 +17,7 @@ pub enum Suite {
     Quick,
     /// Every case on valid input.
     Full,
-    /// Row and expert ids that are out of range, which must leave other memory alone. ggml's own
-    /// backends abort the process on these.
+    /// Row and expert ids that are out of range, which must leave other memory alone.
     BadInput,
 }
 
@@ -31,6 +30,7 @@ pub struct Case {
     suite: Suite,
     tolerance: Option<f64>,
     runs: usize,
+    may_refuse: bool,
     body: Box<Body>,
 }
 
@@ -42,7 +42,16 @@ impl Case {
 
     /// Runs it on a device.
     pub fn run(&self, device: &Arc<dyn Device>) -> Outcome {
-        (self.body)(self, device).unwrap_or_else(|error| Outcome::Failed(error.to_string()))
+        (self.body)(self, device).unwrap_or_else(|error| match error {
+            Error::Unsupported(why) if self.may_refuse => Outcome::Declined(why),
+            error => Outcome::Failed(error.to_string()),
+        })
+    }
+
+    /// Lets a device decline it for its values, which `supports_op` cannot see.
+    pub(crate) fn may_refuse(&mut self) -> &mut Self {
+        self.may_refuse = true;
+        self
     }
 
     /// Puts it in the quick suite too.
@@ -124,7 +133,14 @@ impl Cases {
         body: impl Fn(&Case, &Arc<dyn Device>) -> Result<Outcome> + Send + Sync + 'static,
     ) -> &mut Case {
         let (index, body) = (self.0.len(), Box::new(body));
-        self.0.push(Case { name: name.into(), suite: Suite::Full, tolerance: None, runs: 1, body });
+        self.0.push(Case {
+            name: name.into(),
+            suite: Suite::Full,
+            tolerance: None,
+            runs: 1,
+            may_refuse: false,
+            body,
+        });
         &mut self.0[index]
     }
 }

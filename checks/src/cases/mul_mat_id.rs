@@ -63,7 +63,8 @@ fn limited_columns(cases: &mut Cases, dtype: DType, tokens: usize) {
     }
 }
 
-/// Three of 8 experts a token. The second is -1 for every other token, and the fourth token has none.
+/// Three of 8 experts a token. The second is -1 for every other token, and the fourth token has
+/// none.
 fn ids_with_gaps(s: &Setup, tokens: usize) -> Result<Value> {
     let id = |at: usize| match (at % 3, at / 3) {
         (_, 3) => -1.0,
@@ -95,13 +96,15 @@ fn skipped(cases: &mut Cases, dtype: DType, tokens: usize) {
                 _ => s.apply_into(Op::MulMatId, s.floats(&shape)?, &[experts()?, x, ids].map(Some)),
             }
         });
-        case.twice().quick_if((dtype, variant, tokens) == (Q4_0, "alone", 1));
+        case.may_refuse().twice().quick_if((dtype, variant, tokens) == (Q4_0, "alone", 1));
     }
     if dtype == F16 {
-        cases.graph(format!("add_id/id-1/n{tokens}"), move |s| {
-            let (x, biases) =
-                (s.floats(&[129, 3, tokens])?, s.random(Role::Weight, F32, &[129, 8])?);
-            s.apply(Op::AddId, *x.layout(), &[x, biases, ids_with_gaps(s, tokens)?].map(Some))
-        });
+        cases
+            .graph(format!("add_id/id-1/n{tokens}"), move |s| {
+                let (x, biases) =
+                    (s.floats(&[129, 3, tokens])?, s.random(Role::Weight, F32, &[129, 8])?);
+                s.apply(Op::AddId, *x.layout(), &[x, biases, ids_with_gaps(s, tokens)?].map(Some))
+            })
+            .may_refuse();
     }
 }
