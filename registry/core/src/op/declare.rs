@@ -10,7 +10,7 @@
 //! | `slots` | ggml's parameters, in order: see [`Slots`](super::slots::Slots) | there are none |
 //! | `sources` | each one's name and [`Role`](super::source::Role) | |
 //! | `shape` | the result's shape, or the rule that is broken | |
-//! | `stock` | what ggml demands besides: see [`Stock`](super::stock::Stock) | it is never given the op |
+//! | `stock` | what ggml demands besides: see [`Stock`](super::stock::Stock) | it is declined |
 //! | `examples` | typical uses, one for each name at least | |
 //!
 //! `shape` may take the shape that the caller asks for, if the sources leave it open. What it

@@ -43,9 +43,10 @@ family!(attention {
         .about("cache")],
     }
 
-    /// `q[d, n, heads, seqs]`, `k[d, cells, kv heads]`, `v[dv, cells, kv heads]`, `mask[kv, n, ..]`,
-    /// \[`sinks[heads]`\], `rows[kv, seqs]`: [`Op::FlashAttention`], where column `i` of the mask
-    /// stands for row `rows[i, seq]` of `k` and `v`. A negative row is padding, and is hidden.
+    /// `q[d, n, heads, seqs]`, `k[d, cells, kv heads]`, `v[dv, cells, kv heads]`,
+    /// `mask[kv, n, ..]`, \[`sinks[heads]`\], `rows[kv, seqs]`: [`Op::FlashAttention`], where
+    /// column `i` of the mask stands for row `rows[i, seq]` of `k` and `v`. A negative row is
+    /// padding, and is hidden.
     IndexedAttention(attention: Attention) => {
         name: "FLASH_ATTN_EXT_ROWS",
         traits: { also: &["FLASH_ATTN_EXT"], yields: Yields::Floats, rounds: true },
@@ -65,14 +66,17 @@ family!(attention {
         stock: |s| attention.suits(s, [q, k, v], Some(mask)),
         examples: [example(
             Op::IndexedAttention(Attention::new(0.0625)),
-            &[of(F32, &[K]), any(&[K, 8]), any(&[K, 8]), of(F16, &[4]), of(F32, &[1]), of(I32, &[4])],
+            &[
+                of(F32, &[K]), any(&[K, 8]), any(&[K, 8]),
+                of(F16, &[4]), of(F32, &[1]), of(I32, &[4]),
+            ],
         )
         .about("cache")],
     }
 
-    /// `q[d, heads, n, seqs]`, `k[d, 1, kv, seqs]`, `weights[heads, n, 1, seqs]`, `mask[kv, n, 1, _]`
-    /// to `[kv, n, 1, seqs]`: the mask plus, over all heads, `max(q · k, 0) * weight`. These are the
-    /// scores by which sparse attention picks its keys.
+    /// `q[d, heads, n, seqs]`, `k[d, 1, kv, seqs]`, `weights[heads, n, 1, seqs]`,
+    /// `mask[kv, n, 1, _]` to `[kv, n, 1, seqs]`: the mask plus, over all heads,
+    /// `max(q · k, 0) * weight`. These are the scores by which sparse attention picks its keys.
     LightningIndexer => {
         name: "LIGHTNING_INDEXER",
         traits: { yields: Yields::Floats, rounds: true },
@@ -96,12 +100,12 @@ family!(attention {
         .about("cache")],
     }
 
-    /// `mask[kv, ..]`, `picks[top, ..]`, \[`scores[candidates, ..]`\], \[`blocks[size, candidates]`\],
-    /// \[`extra[_, ..]`\]: for each row of picks, the mask in the cells that are picked or extra, and
-    /// minus infinity elsewhere. The mask's rows repeat.
+    /// `mask[kv, ..]`, `picks[top, ..]`, \[`scores[candidates, ..]`\],
+    /// \[`blocks[size, candidates]`\], \[`extra[_, ..]`\]: for each row of picks, the mask in the
+    /// cells that are picked or extra, and minus infinity elsewhere. The mask's rows repeat.
     ///
-    /// A pick is a cell, or with `blocks` a row of cells. With `scores`, it counts only if its score
-    /// is above minus infinity. Picks and cells out of range are skipped.
+    /// A pick is a cell, or with `blocks` a row of cells. With `scores`, it counts only if its
+    /// score is above minus infinity. Picks and cells out of range are skipped.
     TopKMask => {
         name: "TOP_K_MASK",
         sources: {

@@ -45,7 +45,8 @@ family!(convolutions {
             .about("result")],
     }
 
-    /// `gradient`, `kernel`, which is not read, to the image's shape: the gradient of [`Op::Im2Col`].
+    /// `gradient`, `kernel`, which is not read, to the image's shape: the gradient of
+    /// [`Op::Im2Col`].
     Im2ColBack {
         /// How the kernel slides.
         window: Window,
@@ -84,7 +85,8 @@ family!(convolutions {
         shape: {
             let ([len, n, p, q], channels) = (columns.shape(), channels as usize);
             need([p, q] == [1, 1], "too many dimensions")?;
-            need(channels > 0 && len.is_multiple_of(channels), "a column must hold whole channels")?;
+            let fits = channels > 0 && len.is_multiple_of(channels);
+            need(fits, "a column must hold whole channels")?;
             let cut = spread(n, len / channels, stride)?.saturating_sub(2 * padding as usize);
             need(cut > 0, "the padding leaves nothing").map(|()| [cut, channels, 1, 1])
         },
@@ -120,7 +122,9 @@ family!(convolutions {
             Ok([ow, oh, c, n])
         },
         stock: |s| convolves(s, &kernel, &image) && (s.recent || s.plain()),
-        examples: [example(Op::Conv2dDepthwise(SAME), &[any(&[3, 3, 1, 4]), IMAGE]).about("kernel")],
+        examples: [
+            example(Op::Conv2dDepthwise(SAME), &[any(&[3, 3, 1, 4]), IMAGE]).about("kernel"),
+        ],
     }
 
     /// `kernel[kw, kh, kd, channels * filters]`, `volume[w, h, d, channels * n]` to
@@ -186,7 +190,8 @@ family!(convolutions {
             Ok([spread(w, kw, stride)?, spread(h, kh, stride)?, filters, n])
         },
         stock: |s| {
-            convolves(s, &kernel, &image) && (s.recent || (kernel.dtype(), image.shape()[3]) == (F16, 1))
+            convolves(s, &kernel, &image)
+                && (s.recent || (kernel.dtype(), image.shape()[3]) == (F16, 1))
         },
         examples: [example(Op::ConvTranspose2d { stride: 2 }, &[any(&[3, 3, 5, 4]), IMAGE])
             .about("kernel")],

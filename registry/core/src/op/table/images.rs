@@ -23,7 +23,9 @@ family!(images {
             Ok(rows_of(window.along(0, x.shape()[0], size as usize)?, &x))
         },
         stock: |s| s.plain() && s.recent,
-        examples: [example(Op::Pool1d { kind: Pool::Max, size: 3, stride: 2, padding: 1 }, &[ROWS])],
+        examples: [
+            example(Op::Pool1d { kind: Pool::Max, size: 3, stride: 2, padding: 1 }, &[ROWS]),
+        ],
     }
 
     /// `x[w, h, ..]` to `[ow, oh, ..]`: one element for each position of a window.
@@ -36,7 +38,10 @@ family!(images {
         window: Window,
     } => {
         name: "POOL_2D",
-        slots: |p| p.choice(kind, &POOLS).ints(size).ints(&mut window.stride).ints(&mut window.padding),
+        slots: |p| {
+            p.choice(kind, &POOLS).ints(size);
+            p.ints(&mut window.stride).ints(&mut window.padding)
+        },
         sources: { x: VALUES },
         shape: pooled(&x, size, &window),
         stock: |s| s.plain(),
@@ -54,14 +59,20 @@ family!(images {
         window: Window,
     } => {
         name: "POOL_2D_BACK",
-        slots: |p| p.choice(kind, &POOLS).ints(size).ints(&mut window.stride).ints(&mut window.padding),
+        slots: |p| {
+            p.choice(kind, &POOLS).ints(size);
+            p.ints(&mut window.stride).ints(&mut window.padding)
+        },
         sources: { gradient: VALUES, x: VALUES },
         shape: {
-            need(gradient.shape() == pooled(&x, size, &window)?, "x must pool to the gradient's shape")?;
+            let fits = gradient.shape() == pooled(&x, size, &window)?;
+            need(fits, "x must pool to the gradient's shape")?;
             Ok(x.shape())
         },
         stock: |s| s.plain(),
-        examples: [example(Op::Pool2dBack { kind: Pool::Max, size: [3; 2], window: SAME }, &[PLANES; 2])],
+        examples: [
+            example(Op::Pool2dBack { kind: Pool::Max, size: [3; 2], window: SAME }, &[PLANES; 2]),
+        ],
     }
 
     /// `steps[n]` to `[len, n]`: the cosines of each step at falling frequencies, then the sines,
@@ -111,7 +122,8 @@ family!(images {
         sources: { windows: VALUES },
         shape(asked): {
             let shape = [windows.shape()[0], asked?[1], asked?[2], 1];
-            need(partitioned(shape, size)? == windows.shape(), "the windows must cover the result")?;
+            let fits = partitioned(shape, size)? == windows.shape();
+            need(fits, "the windows must cover the result")?;
             Ok(shape)
         },
         stock: |s| s.plain(),
@@ -131,8 +143,8 @@ family!(images {
         examples: [example(Op::GetRelPos, &[ROWS])],
     }
 
-    /// `scores[n * n, w * h, heads]`, `across[n, w, h, heads]`, `down` as `across`: the score of the
-    /// key at `x`, `y` plus `across[x]` and `down[y]` of its query.
+    /// `scores[n * n, w * h, heads]`, `across[n, w, h, heads]`, `down` as `across`: the score of
+    /// the key at `x`, `y` plus `across[x]` and `down[y]` of its query.
     AddRelPos => {
         name: "ADD_REL_POS",
         slots: |p| p.in_place(),
@@ -143,7 +155,9 @@ family!(images {
             need(matched, "each query needs a square of scores").map(|()| scores.shape())
         },
         stock: |s| s.plain(),
-        examples: [example(Op::AddRelPos, &[any(&[16, 6, 2]), any(&[4, 3, 2, 2]), any(&[4, 3, 2, 2])])],
+        examples: [
+            example(Op::AddRelPos, &[any(&[16, 6, 2]), any(&[4, 3, 2, 2]), any(&[4, 3, 2, 2])]),
+        ],
     }
 });
 

@@ -119,11 +119,14 @@ family!(movement {
         sources: { x: VALUES },
         shape: {
             let shape: Shape = std::array::from_fn(|d| padded(x.shape()[d], before[d], after[d]));
-            need(!circular || !x.is_empty() || shape.contains(&0), "there is nothing to wrap around")?;
+            let fits = !circular || !x.is_empty() || shape.contains(&0);
+            need(fits, "there is nothing to wrap around")?;
             Ok(shape)
         },
         stock: |s| s.plain(),
-        examples: [example(Op::Pad { before: [0; 4], after: [0, 1, 0, 0], circular: false }, &[ROWS])],
+        examples: [
+            example(Op::Pad { before: [0; 4], after: [0, 1, 0, 0], circular: false }, &[ROWS]),
+        ],
     }
 
     /// `x`, each row mirrored about its ends: `[a, b, c]` to `[b, a, b, c, b]`.

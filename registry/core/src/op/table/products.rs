@@ -56,7 +56,8 @@ family!(products {
             Ok([a[0], b[0], b[2], b[3]])
         },
         stock: |s| {
-            let typed = a.dtype() == F32 || a.dtype().is_quantized() || s.recent && a.dtype() == F16;
+            let typed =
+                a.dtype() == F32 || a.dtype().is_quantized() || s.recent && a.dtype() == F16;
             typed && [b.dtype(), s.out()] == [F32; 2] && untransposed(&a)
         },
         examples: [example(Op::OutProd, &[ROWS, of(F32, &[8, 3])]).about("first")],

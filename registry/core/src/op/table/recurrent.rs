@@ -11,7 +11,8 @@ family!(recurrent {
         shape: {
             let ([len, channels, seqs, outer], taps) = (x.shape(), kernel.shape()[0]);
             need(outer == 1, "too many dimensions")?;
-            need(taps > 0 && kernel.shape() == [taps, channels, 1, 1], "each channel needs a kernel")?;
+            let fits = taps > 0 && kernel.shape() == [taps, channels, 1, 1];
+            need(fits, "each channel needs a kernel")?;
             need(len + 1 >= taps, "a row is shorter than the kernel's history")?;
             Ok([channels, len + 1 - taps, seqs, 1])
         },
@@ -47,7 +48,8 @@ family!(recurrent {
             let decays = [[1, heads, 1, 1], [d, heads, 1, 1]].contains(&a.shape());
             need(decays, "each head needs its decay")?;
             let matched = b.shape() == [d, groups, tokens, seqs] && c.shape() == b.shape();
-            need(matched && heads.is_multiple_of(groups), "b and c must match the heads and tokens")?;
+            let fits = matched && heads.is_multiple_of(groups);
+            need(fits, "b and c must match the heads and tokens")?;
             let listed = ids.is_contiguous() && ids.shape() == [seqs, 1, 1, 1];
             need(listed, "each sequence needs an i32 id")?;
             let stored = (d * p * heads).saturating_mul(seqs).saturating_mul(snapshots as usize);
@@ -69,7 +71,8 @@ family!(recurrent {
     }
 
     /// The gated delta rule: `q` and `k[d, key heads, tokens, _]`, `v[d, heads, tokens, seqs]`,
-    /// `g[1 or d, heads, tokens, seqs]`, `beta[1, heads, tokens, seqs]`, `state[d, d, heads, seqs]`.
+    /// `g[1 or d, heads, tokens, seqs]`, `beta[1, heads, tokens, seqs]`,
+    /// `state[d, d, heads, seqs]`.
     ///
     /// For each token, row `j` of the state is multiplied by `exp(g)`, gains
     /// `k * (v[j] - row · k) * beta`, and yields `row · q / sqrt(d)`. Head `h` uses key head
@@ -92,7 +95,8 @@ family!(recurrent {
                 |x: Shape| [x[0], x[2]] == [d, tokens] && repeats(&[x[1], x[3]], &[heads, seqs]);
             let scalar = [1, heads, tokens, seqs];
             need(snapshots > 0, "there must be a snapshot")?;
-            need(serves(q.shape()) && serves(k.shape()), "queries and keys must repeat to the values")?;
+            let fits = serves(q.shape()) && serves(k.shape());
+            need(fits, "queries and keys must repeat to the values")?;
             need([scalar, v.shape()].contains(&g.shape()), "each head and token needs a gate")?;
             need(beta.shape() == scalar, "each head and token needs a beta")?;
             need(state.shape() == [d, d, heads, seqs], "each head needs a square state")?;
@@ -115,7 +119,9 @@ family!(recurrent {
     Rwkv6 => {
         name: "RWKV_WKV6",
         traits: { contiguous: true },
-        sources: { k: UNIT_ROWS, v: VALUES, r: UNIT_ROWS, first: VALUES, decay: DECAYS, state: VALUES },
+        sources: {
+            k: UNIT_ROWS, v: VALUES, r: UNIT_ROWS, first: VALUES, decay: DECAYS, state: VALUES,
+        },
         shape: {
             let [d, heads, ..] = k.shape();
             need(first.len() == d * heads, "each element of a head needs a first weight")?;

@@ -22,7 +22,9 @@ family!(rope {
         sources: { x: VALUES, positions: Role::Positions, factors: Optional(POSITIVE) },
         shape: rope.rotated(&x, &positions, factors),
         stock: |s| rope.suits(s, &x, &positions),
-        examples: [example(Op::RopeBack(Rope::new(RopeMode::Neox, 64, 1e4)), &[ROWS, of(I32, &[1])])],
+        examples: [
+            example(Op::RopeBack(Rope::new(RopeMode::Neox, 64, 1e4)), &[ROWS, of(I32, &[1])]),
+        ],
     }
 });
 

@@ -4,9 +4,9 @@ family!(streams {
     /// `mixes[(2 + s) * s, tokens]`, `scales[3]`, `base[(2 + s) * s]` to `[s, s, tokens]`: how much
     /// each of `s` streams takes from each.
     ///
-    /// The last `s * s` of `mixes * scales[2] + base` are a matrix. Each row goes through a soft-max
-    /// and gains `eps`. Then columns and rows in turn are divided by their sums plus `eps`, with
-    /// columns first and last.
+    /// The last `s * s` of `mixes * scales[2] + base` are a matrix. Each row goes through a
+    /// soft-max and gains `eps`. Then columns and rows in turn are divided by their sums plus
+    /// `eps`, with columns first and last.
     HyperMix {
         /// Keeps the divisors from 0.
         eps: f32,

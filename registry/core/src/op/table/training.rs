@@ -90,7 +90,10 @@ family!(training {
         name: "CROSS_ENTROPY_LOSS_BACK",
         traits: { yields: Yields::Like(1) },
         sources: { gradient: POSITIVE, logits: VALUES, labels: SHARES },
-        shape: need(gradient.len() == 1, "the gradient must be one number").and(alike(&[logits, labels])),
+        shape: {
+            need(gradient.len() == 1, "the gradient must be one number")?;
+            alike(&[logits, labels])
+        },
         stock: |s| s.plain(),
         examples: [example(Op::CrossEntropyBack, &[any(&[1]), ROWS, ROWS])],
     }
@@ -109,9 +112,9 @@ family!(training {
         examples: [example(Op::Sgd, &[ROWS, ROWS, of(F32, &[2])])],
     }
 
-    /// `w`, `gradient`, `m`, `v`, `settings[7]`, which are `alpha`, `beta1`, `beta2`, `eps`, `decay`
-    /// and the corrections `c1` and `c2`. The result must be `w` itself, and **`m` and `v` are
-    /// overwritten too**: see [`Node::writes`](crate::Node::writes).
+    /// `w`, `gradient`, `m`, `v`, `settings[7]`, which are `alpha`, `beta1`, `beta2`, `eps`,
+    /// `decay` and the corrections `c1` and `c2`. The result must be `w` itself, and **`m` and `v`
+    /// are overwritten too**: see [`Node::writes`](crate::Node::writes).
     ///
     /// `m` keeps a share `beta1` and takes the rest from the gradient, and `v` likewise from its
     /// square. Then `w` becomes `w * (1 - alpha * decay) - alpha * m * c1 / (sqrt(v * c2) + eps)`.
