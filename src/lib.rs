@@ -31,8 +31,19 @@
 #[cfg(any(feature = "zendnn", feature = "hexagon"))]
 mod linked;
 
-pub use ggbay_registry::*;
-pub use ggbay_runtime::*;
+#[doc(hidden)]
+pub use ggbay_registry::__private;
+pub use ggbay_registry::{
+    Backend, Bound, Buffer, BufferType, Capabilities, DType, Device, DeviceHandle, DeviceInfo,
+    DeviceKind, Entry, Error, Event, Graph, HostBuffer, HostBufferType, HostMemory, HostOperands,
+    Layout, Memory, Node, Op, Outcome, Place, Provider, ReadGuard, Region, Registry,
+    RegistryBuilder, Result, Signature, Source, Tensor, WriteGuard, export_plugin, op,
+    register_backend,
+};
+pub use ggbay_runtime::{
+    Compare, Comparison, ComputeGraph, DeviceTensor, Difference, Element, GraphBuilder, Input,
+    MemoryUse, Outputs, Schedule, Scheduler, TensorSet, Value, fits, normalised_error, tolerance,
+};
 
 #[cfg(feature = "blas")]
 register_backend!(ggbay_blas::BlasProvider::new());

@@ -27,7 +27,11 @@ mod scan;
 mod statics;
 
 pub use builder::RegistryBuilder;
-pub use ggbay_core::*;
+pub use ggbay_core::{
+    Backend, Bound, Buffer, BufferType, Capabilities, DType, Device, DeviceInfo, DeviceKind, Error,
+    Event, Graph, HostBuffer, HostBufferType, HostMemory, HostOperands, Layout, Memory, Node, Op,
+    Place, Provider, ReadGuard, Region, Result, Signature, Tensor, WriteGuard, op,
+};
 pub use ggbay_ffi::export_plugin;
 pub use handle::DeviceHandle;
 pub use registry::Registry;
