@@ -94,11 +94,12 @@ pub struct Scored {
 impl Scored {
     /// The most pieces that the host cut a graph into, each for one backend.
     pub fn graph_splits(&self) -> u32 {
-        // Either `graph splits = 2` or `graph splits = 4 (with bs=64), 3 (with bs=1)`.
-        let line =
-            self.output.stderr.lines().rev().find_map(|line| line.split_once("graph splits = "));
-        let counts = line.into_iter().flat_map(|(_, rest)| rest.split(' '));
-        let most = counts.filter_map(|word| word.parse().ok()).max();
+        // `graph splits = 2`, `graph splits = 4 (with bs=64), 3 (with bs=1)`, or from 1.0
+        // `graph: nodes = 71, splits = 4 / 3, input objects = 4`.
+        let line = self.output.stderr.lines().rev().find_map(|line| line.split_once(" splits = "));
+        let counts = line.and_then(|(_, rest)| rest.split(", input").next());
+        let most = counts.into_iter().flat_map(|counts| counts.split([' ', ',']));
+        let most = most.filter_map(|word| word.parse().ok()).max();
         most.unwrap_or_else(|| panic!("no count of graph splits: {}", self.output))
     }
 }

@@ -4,8 +4,10 @@ mod builds;
 mod callbacks;
 mod embeddings;
 mod families;
+mod layer;
 mod placement;
 mod server;
+mod suites;
 mod whisper;
 mod yardstick;
 

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use ggbay_testkit::{KL_BOUND, Llama, Logits, Model, Output, Running};
+use ggbay_testkit::{Family, KL_BOUND, Llama, Logits, Model, Output, Package, Running};
 use serde_json::{Value, json};
 
-use crate::{Pair, computed};
+use crate::{FEW_TYPES, Pair, computed};
 
 const SLOTS: usize = 4;
 const SLOT_CONTEXT: usize = 256;
@@ -19,12 +19,13 @@ struct Server {
 }
 
 impl Server {
-    fn start(host: &Llama, slot_folder: &Path) -> Self {
+    fn start(host: &Llama, slot_folder: &Path, options: &[&str]) -> Self {
         let mut command = host.tool("llama-server");
         command.args(["--host", "127.0.0.1", "--port", "0", "-ngl", "99", "--no-warmup"]);
         command.args(["--parallel", &SLOTS.to_string(), "--context-shift", "--cache-ram", "0"]);
         command.args(["--ctx-size", &(SLOTS * SLOT_CONTEXT).to_string()]);
-        let mut process = Running::start(command.arg("--slot-save-path").arg(slot_folder));
+        command.args(options).arg("--slot-save-path").arg(slot_folder);
+        let mut process = Running::start(&mut command);
         let port = process.wait_for("listening on http://127.0.0.1:");
         Self { process, port, agent: ureq::Agent::config_builder().proxy(None).build().into() }
     }
@@ -92,10 +93,19 @@ fn from_a_restored_slot(server: &Server) -> Value {
 }
 
 fn serve(host: &Llama, slot_folder: &Path) -> (Vec<Logits>, Output) {
-    let server = Server::start(host, slot_folder);
+    let server = Server::start(host, slot_folder, &[]);
     let mut responses = in_parallel(&server);
     responses.extend([past_the_context(&server), from_a_restored_slot(&server)]);
     (responses.iter().map(predictions).collect(), server.process.interrupt().success())
+}
+
+#[track_caller]
+fn agree(expected: &[Logits], got: &[Logits]) {
+    for (request, (expected, got)) in expected.iter().zip(got).enumerate() {
+        let divergence = got.divergence_from(expected);
+        println!("request {request}: mean KL divergence {divergence:.6}");
+        assert!(divergence <= KL_BOUND, "request {request}: mean KL divergence {divergence}");
+    }
 }
 
 #[test]
@@ -105,9 +115,23 @@ fn slots_shifts_and_saved_state_agree_with_the_cpu() {
     let (expected, _) = serve(&pair.cpu, pair.folder.path());
     let (got, output) = serve(&pair.opencl, pair.folder.path());
     computed(&output);
-    for (request, (expected, got)) in expected.iter().zip(&got).enumerate() {
-        let divergence = got.divergence_from(expected);
-        println!("request {request}: mean KL divergence {divergence:.6}");
-        assert!(divergence <= KL_BOUND, "request {request}: mean KL divergence {divergence}");
+    agree(&expected, &got);
+}
+
+#[test]
+#[ignore = "needs PoCL and stock llama.cpp: run `cargo xtask test`"]
+fn slots_share_one_cache_in_1_0_with_no_fallback() {
+    let pair = Pair::new(Package::LLAMA_1_0, Family::Llama31, &FEW_TYPES);
+    let [(expected, _), (got, output)] = [&pair.cpu, &pair.opencl].map(|host| {
+        // The default, unless the number of slots is given.
+        let server = Server::start(host, pair.folder.path(), &["--kv-unified", "--verbose"]);
+        let predicted: Vec<_> = in_parallel(&server).iter().map(predictions).collect();
+        (predicted, server.process.interrupt().success())
+    });
+    computed(&output);
+    assert!(output.stderr.contains("Flash Attention over K/V rows enabled"), "{output}");
+    for warning in ["set to disabled", "stays on the CPU"] {
+        assert!(!output.stderr.contains(warning), "{output}");
     }
+    agree(&expected, &got);
 }
