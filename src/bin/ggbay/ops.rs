@@ -17,7 +17,13 @@ pub struct Args {
 
 /// The types in which a device runs an example.
 fn types(example: &Example, device: &DeviceHandle) -> Vec<DType> {
-    let runs = |dtype: &DType| example.signature(*dtype).is_ok_and(|s| device.supports_op(&s));
+    let runs = |&dtype: &DType| {
+        example.signature(dtype).is_ok_and(|signature| {
+            // An op may fix the types of all its operands.
+            let mut operands = signature.srcs().iter().flatten().chain([signature.dst()]);
+            operands.any(|layout| layout.dtype() == dtype) && device.supports_op(&signature)
+        })
+    };
     DType::ALL.iter().copied().filter(runs).collect()
 }
 
