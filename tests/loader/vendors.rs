@@ -5,7 +5,7 @@ use std::process::Command;
 
 use ggbay_testkit::{Package, run, workspace_root};
 
-use crate::sandbox::{Sandbox, check, compile, json};
+use crate::sandbox::{Report, Sandbox, check, compile, json};
 
 /// The file's name, the backend's, and the backend of ggml's that does the work.
 const VENDORS: [(&str, &str, &str); 2] = [("zendnn", "ZenDNN", "blas"), ("hexagon", "HTP", "cpu")];
@@ -65,4 +65,12 @@ fn their_features_link_them() {
     run(cargo.current_dir(workspace_root()).env("GGBAY_GGML_LIB_DIR", &folder)).success();
     let program = Path::new(env!("CARGO_BIN_EXE_ggbay")).with_file_name("examples").join("linked");
     assert_eq!(run(&mut Sandbox::new().command(program)).success().stdout, "ZenDNN\nHexagon\n");
+}
+
+#[test]
+fn a_zdnn_library_loads_from_a_usual_folder() {
+    let s = Sandbox::new();
+    s.install();
+    let library = s.fake("lib/libggml-zdnn.so", "zDNN", &[]);
+    Report::of(&mut s.ggbay(&[])).expect(library, "loaded", &[]);
 }

@@ -49,8 +49,13 @@ impl ImportedDevice {
             info.capabilities.events = (*props).events;
             info
         };
-        let link =
-            Link { reg, raw, dialect, name: info.name.as_str().into(), quirks: Quirks::of(&info) };
+        let link = Link {
+            reg,
+            raw,
+            dialect,
+            name: info.name.as_str().into(),
+            quirks: Quirks::of(&info, dialect.meanings()),
+        };
         Self { link, info, buffer_type: OnceLock::new(), host_buffer_type: OnceLock::new() }
     }
 

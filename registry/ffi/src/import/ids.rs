@@ -80,7 +80,7 @@ pub(super) fn first_piece(nodes: &[Node]) -> (usize, Vec<Ids>) {
                 _ => return (index, checks),
             }
         }
-        writers.write(&node.dst(), index);
+        node.writes().for_each(|written| writers.write(&written, index));
     }
     (nodes.len(), checks)
 }

@@ -2,6 +2,8 @@
 
 use ggbay_core::{DeviceInfo, Op, Signature};
 
+use crate::ggml::Meanings;
+
 #[derive(Clone, Copy)]
 pub(super) struct Quirks {
     /// ggml's Vulkan backend on lavapipe: with cooperative matrices, which it uses beyond 8 columns,
@@ -14,14 +16,24 @@ pub(super) struct Quirks {
     even_groups: bool,
     /// ggml's CPU backend: it rounds a product's columns by the weights' type, whatever the limit.
     pub is_cpu: bool,
+    /// ggml's CPU backend until early 2026: linear attention leaves out heads if there are fewer than
+    /// threads. No function reveals the repair, but numbered graphs came after it.
+    lost_heads: bool,
 }
 
 impl Quirks {
-    pub fn of(info: &DeviceInfo) -> Self {
+    pub fn of(info: &DeviceInfo, meanings: &Meanings) -> Self {
         let vulkan = info.name.starts_with("Vulkan");
         let lavapipe = vulkan && info.description.starts_with("llvmpipe");
         let is_cpu = info.kind == ggbay_core::DeviceKind::Cpu;
-        Self { partial_tiles: lavapipe, aligned_operands: vulkan, even_groups: vulkan, is_cpu }
+        let lost_heads = is_cpu && !meanings.graphs.uid;
+        Self {
+            partial_tiles: lavapipe,
+            aligned_operands: vulkan,
+            even_groups: vulkan,
+            is_cpu,
+            lost_heads,
+        }
     }
 
     pub fn spoil(self, signature: &Signature) -> bool {
@@ -31,6 +43,7 @@ impl Quirks {
             Op::GroupNorm { groups, .. } => {
                 self.even_groups && !channels.is_multiple_of(groups as usize)
             }
+            Op::Rwkv6 | Op::Rwkv7 | Op::GatedLinearAttention { .. } => self.lost_heads,
             _ => false,
         }
     }
