@@ -1,34 +1,30 @@
 //! The ggbay backend for OpenCL 1.2 devices.
 //!
-//! A graph becomes a plan of fused launches by a pure function (`lower`), which a backend caches
-//! and replays (`backend`, `replay`) on the device's one queue (`session`). Only `cl` calls the driver.
+//! It has five floors above the crate `ggbay-compiler`, which turns graphs into plans. Each uses
+//! only those below it:
+//!
+//! | floor | holds |
+//! |---|---|
+//! | `backend` | the traits: provider, device and stream; the settings |
+//! | `verify` | the self-check, and the search for a tuning |
+//! | `run` | plans on a queue, their cache, and the profile |
+//! | `memory` | buffers, repacking, scratch and pinned memory |
+//! | `driver` | owned OpenCL, CLBlast and NVML objects; programs and probes |
 
 mod backend;
-mod buffer;
-mod cache;
-mod cl;
-mod device;
-mod facts;
-#[cfg(any(test, fuzzing))]
-#[doc(hidden)]
-pub mod fuzzing;
-mod library;
-mod lower;
-mod packing;
-mod pinned;
-mod plan;
-mod probe;
-mod profile;
-mod programs;
-mod provider;
-mod replay;
-mod selector;
-mod self_check;
-mod session;
-mod settings;
-#[doc(hidden)]
-pub mod tune;
-mod tuning;
-mod variant;
+mod driver;
+mod memory;
+mod run;
+mod verify;
 
-pub use provider::OpenClProvider;
+pub use backend::OpenClProvider;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub use backend::fuzzing;
+
+/// What `ggbay tune` runs. It is that command's, and no stable interface.
+#[doc(hidden)]
+pub mod tune {
+    pub use crate::backend::Tuner;
+    pub use crate::verify::{Gain, Tuned};
+}

@@ -1,4 +1,4 @@
-// Activations, and the gated units built from them. GLU names the unit in use.
+// Activations, and the gated units built from them.
 
 #define REGLU 1
 #define GEGLU 2
@@ -9,11 +9,7 @@
 #define SWIGLU_CLAMP 7
 
 INLINE float sigmoid(float x) {
-#if PTX
-    return native_recip(1.0f + fast_exp(-x));
-#else
-    return 1.0f / (1.0f + exp(-x));
-#endif
+    return fast_recip(1.0f + fast_exp(-x));
 }
 
 INLINE float hard_sigmoid(float x) {

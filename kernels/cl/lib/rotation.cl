@@ -1,5 +1,4 @@
-// The angles of a rotary embedding. ROPE names the mode; ROPE_FACTORS says that there are
-// frequency factors.
+// The angles of a rotary embedding. ROPE names the mode.
 
 #define ROPE_NORMAL 1
 #define ROPE_NEOX 2
@@ -13,39 +12,12 @@ typedef struct {
     // Pairs that rotate, tokens, and the even number of elements before those pairs.
     uint pairs, tokens, offset;
     uint4 sections;
-    float ratio, freq_scale, ext_factor, magnitude;
-    float2 ramp;
+    // Angles fall by this power of two from one pair to the next.
+    float ratio;
+    float freq_scale, ext_factor, magnitude;
+    // The pair at which YaRN's ramp starts, and its slope.
+    float ramp_start, ramp_slope;
 } Rotation;
-
-// The arguments bring their own leading comma, since there are none without ROPE.
-#if ROPE
-#define ROTATION_ARG \
-    , uint4 rope_sizes, uint4 rope_sections, float4 rope_scales, float2 rope_ramp, POINTER_ARG(positions) \
-    OPTIONAL_ARG(ROPE_FACTORS, factors)
-#define ROTATION \
-    make_rotation(POINTER(int, positions), OPTIONAL(ROPE_FACTORS, float, factors), rope_sizes, rope_sections, \
-                  rope_scales, rope_ramp)
-#else
-#define ROTATION_ARG
-#define ROTATION make_rotation(0, 0, 0, 0, 0.0f, 0.0f)
-#endif
-
-INLINE Rotation make_rotation(global const int *positions, global const float *factors, uint4 sizes,
-                              uint4 sections, float4 scales, float2 ramp) {
-    Rotation r;
-    r.positions = positions;
-    r.factors = factors;
-    r.pairs = sizes.x;
-    r.tokens = sizes.y;
-    r.offset = sizes.z;
-    r.sections = sections;
-    r.ratio = scales.x;
-    r.freq_scale = scales.y;
-    r.ext_factor = scales.z;
-    r.magnitude = scales.w;
-    r.ramp = ramp;
-    return r;
-}
 
 // The two elements of a head that make up a pair. Pairs past the rotated ones are neighbours.
 INLINE uint2 pair_elements(Rotation r, uint pair) {
@@ -74,11 +46,11 @@ INLINE float2 pair_turn(Rotation r, uint token, uint pair) {
 #endif
 #endif
     float angle = r.positions[axis * r.tokens + token] * exp2(r.ratio * step);
-#if ROPE_FACTORS
+#if HAS_FACTORS
     angle /= r.factors[pair];
 #endif
     // YaRN blends the interpolated and the plain angle along a ramp over the pairs.
-    const float plain = (1.0f - clamp((pair - r.ramp.x) * r.ramp.y, 0.0f, 1.0f)) * r.ext_factor;
+    const float plain = (1.0f - clamp((pair - r.ramp_start) * r.ramp_slope, 0.0f, 1.0f)) * r.ext_factor;
     angle *= r.freq_scale * (1.0f - plain) + plain;
     float cosine;
     const float sine = sincos(angle, &cosine);

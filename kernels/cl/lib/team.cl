@@ -1,24 +1,9 @@
 // Reductions over a team: `lanes` neighbouring threads, a power of two.
 // Every thread of the work-group must make each call, since the portable form has barriers.
 
-#if PTX
-INLINE float shuffle_xor(float x, uint distance) {
-    float y;
-    __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(y) : "f"(x), "r"(distance));
-    return y;
-}
-
-INLINE bool any_in_warp(bool holds) {
-    uint any;
-    __asm__ volatile("{.reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.any.pred p, p, -1; selp.u32 %0, 1, 0, p;}"
-                 : "=r"(any) : "r"((uint)holds));
-    return any;
-}
-#endif
-
 // Floats of local memory that a reduction of `count` values a thread needs.
-#if PTX
-#define TEAM_SCRATCH(count, lanes) ((lanes) > 32 ? (count) * THREADS / 32 : 1)
+#if SHUFFLE_LANES
+#define TEAM_SCRATCH(count, lanes) ((lanes) > SHUFFLE_LANES ? (count) * THREADS / SHUFFLE_LANES : 1)
 #else
 #define TEAM_SCRATCH(count, lanes) ((count) * (THREADS + 1 + THREADS / (lanes)))
 #endif
@@ -30,21 +15,21 @@ INLINE float combine(float a, float b, bool is_max) {
 // Replaces each of `count` values by its sum or maximum over the team, in every thread.
 INLINE void team_reduce(float *values, const uint count, const uint lanes, const bool is_max, local float *scratch) {
     const uint thread = get_local_id(0), lane = thread % lanes;
-#if PTX
-    UNROLL for (uint distance = 16; distance > 0; distance /= 2) {
+#if SHUFFLE_LANES
+    UNROLL for (uint distance = SHUFFLE_LANES / 2; distance > 0; distance /= 2) {
         if (distance >= lanes) continue;
         UNROLL for (uint i = 0; i < count; i++) values[i] = combine(values[i], shuffle_xor(values[i], distance), is_max);
     }
-    if (lanes <= 32) return;
+    if (lanes <= SHUFFLE_LANES) return;
     BARRIER;
     UNROLL for (uint i = 0; i < count; i++) {
-        if (thread % 32 == 0) scratch[i * (THREADS / 32) + thread / 32] = values[i];
+        if (thread % SHUFFLE_LANES == 0) scratch[i * (THREADS / SHUFFLE_LANES) + thread / SHUFFLE_LANES] = values[i];
     }
     BARRIER;
     UNROLL for (uint i = 0; i < count; i++) {
-        local const float *warps = scratch + i * (THREADS / 32) + (thread - lane) / 32;
-        values[i] = warps[0];
-        UNROLL for (uint w = 1; w < lanes / 32; w++) values[i] = combine(values[i], warps[w], is_max);
+        local const float *parts = scratch + i * (THREADS / SHUFFLE_LANES) + (thread - lane) / SHUFFLE_LANES;
+        values[i] = parts[0];
+        UNROLL for (uint w = 1; w < lanes / SHUFFLE_LANES; w++) values[i] = combine(values[i], parts[w], is_max);
     }
 #else
     if (lanes == 1) return;
@@ -76,7 +61,7 @@ INLINE void team_reduce(float *values, const uint count, const uint lanes, const
 
 // The sum or maximum over the whole work-group, with GROUP_SCRATCH floats of scratch.
 INLINE float group_reduce(float x, const bool is_max, local float *scratch) {
-#if PTX || THREADS <= 16
+#if SHUFFLE_LANES || THREADS <= 16
     team_reduce(&x, 1, THREADS, is_max, scratch);
 #elif !SUBGROUPS
     // The teams' totals are still in the scratch memory.

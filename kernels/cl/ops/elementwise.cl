@@ -1,23 +1,25 @@
-// Element-wise ops on any strides. FORMULA is an expression in `a`, `b` and the parameters `p`.
-// One thread takes UNIT elements: four where all rows are dense and aligned. DST, A and B are
-// the types; with SOURCES at 2, `b` repeats to the result's shape.
+// Element-wise ops on any strides. FORMULA is an expression in `a`, `b` and the op's constants.
+// One thread takes UNIT elements: four where all rows are dense and aligned. The second source
+// repeats to the result's shape.
 
-INLINE float formula(float a, float b, float4 p) {
-    return FORMULA;
+#include "lib/activation.cl"
+
+INLINE void load_unit(float *values, Tensor t, global const uchar *p) {
+    if (UNIT == 4) vstore4(load4(p, t.type), 0, values);
+    else values[0] = load(p, t.type);
 }
 
-KERNEL elementwise(uint units, float4 p, TENSOR_ARG(dst), TENSOR_ARG(a), TENSOR_ARG(b)) {
-    const uint n = get_global_id(0);
-    if (n >= units) return;
-    const uint4 i = unravel(n * UNIT, dst_ne);
-#if UNIT == 4
-    const float4 a = load4(at(TENSOR(a), i), A);
-    const float4 b = SOURCES == 2 ? load4(at_repeated(TENSOR(b), i), B) : (float4)(0.0f);
-    const float4 y = (float4)(formula(a.x, b.x, p), formula(a.y, b.y, p), formula(a.z, b.z, p), formula(a.w, b.w, p));
-    store4(at(TENSOR(dst), i), DST, y);
-#else
-    const float a = load(at(TENSOR(a), i), A);
-    const float b = SOURCES == 2 ? load(at_repeated(TENSOR(b), i), B) : 0.0f;
-    store(at(TENSOR(dst), i), DST, formula(a, b, p));
-#endif
+KERNEL elementwise(PARAMETERS) {
+    ARGUMENTS;
+    if (get_global_id(0) >= count_of(dst) / UNIT) return;
+    const uint4 i = unravel(get_global_id(0) * UNIT, dst.ne);
+    float firsts[4] = {0.0f}, seconds[4] = {0.0f}, results[4];
+    if (HAS_FIRST) load_unit(firsts, first, at(first, i));
+    if (HAS_SECOND) load_unit(seconds, second, at_repeated(second, i));
+    UNROLL for (uint e = 0; e < UNIT; e++) {
+        const float a = firsts[e], b = seconds[e];
+        results[e] = FORMULA;
+    }
+    if (UNIT == 4) store4(at(dst, i), DST_TYPE, vload4(0, results));
+    else put(dst, i, results[0]);
 }

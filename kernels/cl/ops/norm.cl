@@ -1,47 +1,35 @@
-// Normalizes F32 rows, one a work-group. With WEIGHTED and SHIFTED, the result is then
-// multiplied by one tensor and added to another, both of which repeat to its shape.
+// Normalizes rows, one a work-group, whose threads take its elements in turn. The result may then
+// be multiplied by one tensor and added to another, both of which repeat to its shape.
 
 #define RMS 1
 #define LAYER 2
 #define L2 3
 
-INLINE float element(global const uchar *row, ulong stride, uint i) {
-    return *(global const float *)(row + i * stride);
-}
-
-KERNEL norm(TENSOR_ARG(dst), TENSOR_ARG(x), TENSOR_ARG(weight), TENSOR_ARG(shift), float eps) {
+KERNEL norm(PARAMETERS) {
+    ARGUMENTS;
     local float scratch[GROUP_SCRATCH];
-    const uint4 row = unravel_row(get_group_id(0), x_ne);
-    const uint thread = get_local_id(0), length = x_ne.x;
-    global const uchar *in = at(TENSOR(x), row);
+    const uint4 row = unravel_row(get_group_id(0), x.ne);
+    const uint thread = get_local_id(0), length = x.ne.x;
+    global const uchar *in = at(x, row);
 
     float mean = 0.0f, squares = 0.0f;
-#if NORM == LAYER
-    for (uint i = thread; i < length; i += THREADS) mean += element(in, x_nb.x, i);
+#if KIND == LAYER
+    for (uint i = thread; i < length; i += THREADS) mean += get_in(x, in, i);
     mean = group_sum(mean, scratch) / length;
 #endif
     for (uint i = thread; i < length; i += THREADS) {
-        const float centred = element(in, x_nb.x, i) - mean;
+        const float centred = get_in(x, in, i) - mean;
         squares += centred * centred;
     }
     squares = group_sum(squares, scratch);
-    const float factor = 1.0f / (NORM == L2 ? fmax(sqrt(squares), eps) : sqrt(squares / length + eps));
+    const float factor = 1.0f / (KIND == L2 ? fmax(sqrt(squares), eps) : sqrt(squares / length + eps));
 
-    global uchar *out = at(TENSOR(dst), row);
-#if WEIGHTED
-    global const uchar *weights = at_repeated(TENSOR(weight), row);
-#endif
-#if SHIFTED
-    global const uchar *shifts = at_repeated(TENSOR(shift), row);
-#endif
+    global uchar *out = at(dst, row);
+    global const uchar *weights = at_repeated(weight, row), *shifts = at_repeated(shift, row);
     for (uint i = thread; i < length; i += THREADS) {
-        float y = (element(in, x_nb.x, i) - mean) * factor;
-#if WEIGHTED
-        y *= element(weights, weight_nb.x, i);
-#endif
-#if SHIFTED
-        y += element(shifts, shift_nb.x, i);
-#endif
-        *(global float *)(out + i * dst_nb.x) = y;
+        float y = (get_in(x, in, i) - mean) * factor;
+        if (HAS_WEIGHT) y *= get_in(weight, weights, i);
+        if (HAS_SHIFT) y += get_in(shift, shifts, i);
+        put_in(dst, out, i, y);
     }
 }

@@ -8,10 +8,6 @@
 #define EACH_HELD for (uint h = 0, e = lane; h < HELD; h++, e += LANES) if (D % LANES == 0 || e < D)
 #endif
 
-INLINE float element(global const uchar *row, ulong stride, uint e) {
-    return *(global const float *)(row + e * stride);
-}
-
 // A team's place: the row, the head, 0 and the sequence. `ne` is the shape of the yields.
 // Teams past the end repeat the last one's work, since they must reach its barriers.
 typedef struct {
@@ -39,66 +35,68 @@ INLINE void record(global float *dst, Team t, uint token, uint snapshots, float 
     EACH_HELD snapshot[e] = state[h];
 }
 
-#if SCAN
+#ifdef BUILD_ssm_scan
 // A sequence whose slot is out of range starts from zeros. With EACH_DECAYS, every element of a
 // row has a decay of its own.
-KERNEL ssm_scan(POINTER_ARG(dst), uint snapshots, TENSOR_ARG(states), TENSOR_ARG(x), TENSOR_ARG(dt), TENSOR_ARG(a),
-                TENSOR_ARG(b), TENSOR_ARG(c), TENSOR_ARG(ids)) {
+KERNEL ssm_scan(PARAMETERS) {
+    ARGUMENTS;
     local float scratch[TEAM_SCRATCH(1, LANES)];
-    const Team t = own_team(x_ne);
-    const uint lane = get_local_id(0) % LANES, head = t.i.y, seq = t.i.w, group = head / (x_ne.y / b_ne.y);
-    const uint slot = load_index(at(TENSOR(ids), (uint4)(seq, 0, 0, 0)), I32);
-    global const uchar *decays = at(TENSOR(a), (uint4)(0, head, 0, 0));
+    const Team t = own_team(x.ne);
+    const uint lane = get_local_id(0) % LANES, head = t.i.y, seq = t.i.w, group = head / (x.ne.y / b.ne.y);
+    const uint slot = get_index(ids, (uint4)(seq, 0, 0, 0));
+    global const uchar *decays = at(a, (uint4)(0, head, 0, 0));
     float state[HELD];
-    EACH_HELD state[h] = slot < states_ne.w ? load(at(TENSOR(states), (uint4)(e, t.i.xy, slot)), F32) : 0.0f;
+    EACH_HELD state[h] = slot < states.ne.w ? get(states, (uint4)(e, t.i.xy, slot)) : 0.0f;
 
-    for (uint token = 0; token < x_ne.z; token++) {
-        const float raw = load(at(TENSOR(dt), (uint4)(head, token, seq, 0)), F32);
-        const float time = raw > 20.0f ? raw : log1p(exp(raw)), kept = exp(time * element(decays, 0, 0));
-        const float input = time * load(at(TENSOR(x), (uint4)(t.i.xy, token, seq)), F32);
+    for (uint token = 0; token < x.ne.z; token++) {
+        const float raw = get(dt, (uint4)(head, token, seq, 0));
+        const float time = raw > 20.0f ? raw : log1p(exp(raw)), kept = exp(time * get_in(a, decays, 0));
+        const float input = time * get(x, (uint4)(t.i.xy, token, seq));
         const uint4 shared = (uint4)(0, group, token, seq);
-        global const uchar *b = at(TENSOR(b), shared), *c = at(TENSOR(c), shared);
+        global const uchar *b_row = at(b, shared), *c_row = at(c, shared);
         float yield = 0.0f;
         EACH_HELD {
-            state[h] = state[h] * (EACH_DECAYS ? exp(time * element(decays, a_nb.x, e)) : kept) + element(b, b_nb.x, e) * input;
-            yield += state[h] * element(c, c_nb.x, e);
+            state[h] = state[h] * (EACH_DECAYS ? exp(time * get_in(a, decays, e)) : kept) + get_in(b, b_row, e) * input;
+            yield += state[h] * get_in(c, c_row, e);
         }
         team_reduce(&yield, 1, LANES, false, scratch);
-        record(POINTER(float, dst), t, token, snapshots, yield, state);
+        record(dst, t, token, snapshots, yield, state);
     }
 }
-#else
+#endif
+
+#ifdef BUILD_gated_delta_net
 INLINE global const uchar *shared_row(Tensor x, Team t, uint token) {
     return at(x, (uint4)(0, t.i.y % x.ne.y, token, t.i.w / (t.ne.w / x.ne.w)));
 }
 
-KERNEL gated_delta_net(POINTER_ARG(dst), uint snapshots, TENSOR_ARG(q), TENSOR_ARG(k), TENSOR_ARG(v), TENSOR_ARG(gate),
-                       TENSOR_ARG(beta), TENSOR_ARG(states)) {
+KERNEL gated_delta_net(PARAMETERS) {
+    ARGUMENTS;
     local float scratch[TEAM_SCRATCH(3, LANES)];
-    const Team t = own_team(v_ne);
+    const Team t = own_team(v.ne);
     const uint lane = get_local_id(0) % LANES;
     float state[HELD], key[HELD];
-    EACH_HELD state[h] = load(at(TENSOR(states), (uint4)(e, t.i.xyw)), F32);
+    EACH_HELD state[h] = get(states, (uint4)(e, t.i.xyw));
 
-    for (uint token = 0; token < v_ne.z; token++) {
+    for (uint token = 0; token < v.ne.z; token++) {
         const uint4 own = (uint4)(0, t.i.y, token, t.i.w);
-        global const uchar *q = shared_row(TENSOR(q), t, token), *k = shared_row(TENSOR(k), t, token), *gates = at(TENSOR(gate), own);
-        const float kept = exp(element(gates, 0, 0)), beta = load(at(TENSOR(beta), own), F32);
-        const float value = element(at(TENSOR(v), own), v_nb.x, t.i.x);
+        global const uchar *q_row = shared_row(q, t, token), *k_row = shared_row(k, t, token), *gates = at(gate, own);
+        const float kept = exp(get_in(gate, gates, 0)), strength = get(beta, own);
+        const float value = get_in(v, at(v, own), t.i.x);
         // The new row's product with the query follows from these, so one reduction is enough.
         float dots[3] = {0.0f, 0.0f, 0.0f};
         EACH_HELD {
-            const float query = element(q, q_nb.x, e);
-            key[h] = element(k, k_nb.x, e);
-            state[h] *= EACH_DECAYS ? exp(element(gates, gate_nb.x, e)) : kept;
+            const float query = get_in(q, q_row, e);
+            key[h] = get_in(k, k_row, e);
+            state[h] *= EACH_DECAYS ? exp(get_in(gate, gates, e)) : kept;
             dots[0] += state[h] * key[h];
             dots[1] += state[h] * query;
             dots[2] += key[h] * query;
         }
         team_reduce(dots, 3, LANES, false, scratch);
-        const float change = (value - dots[0]) * beta;
+        const float change = (value - dots[0]) * strength;
         EACH_HELD state[h] += key[h] * change;
-        record(POINTER(float, dst), t, token, snapshots, (dots[1] + change * dots[2]) * rsqrt((float)D), state);
+        record(dst, t, token, snapshots, (dots[1] + change * dots[2]) * rsqrt((float)D), state);
     }
 }
 #endif

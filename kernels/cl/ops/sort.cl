@@ -1,39 +1,43 @@
-// Sorts rows of type SRC, and stores as many of the first indices as the result has room for.
+// Sorts rows, and stores as many of the first indices as the result has room for.
 // A key holds an element's bits above its index, so no two are equal, and a key's place is the
 // number of keys below it. Runs of RUN keys are sorted by counting, then merged in pairs.
 
 // Stores a key for the next merge or, if its run is the whole row, stores its index.
-INLINE void put(Tensor dst, global ulong *keys, uint row, uint length, uint run, uint first, uint place, ulong key) {
+INLINE void place_key(Tensor dst, global ulong *keys, uint row, uint length, uint run, uint first, uint place, ulong key) {
     if (place >= dst.ne.x) return;
     if (run < length) keys[(ulong)row * length + first + place] = key;
     else *(global uint *)(at(dst, unravel_row(row, dst.ne)) + place * dst.nb.x) = (uint)key;
 }
 
-#if MERGE
+#ifdef BUILD_sort_merge
 // A thread finds the place of one key in the neighbouring run of `run` keys.
-KERNEL sort_merge(TENSOR_ARG(dst), POINTER_ARG(to), POINTER_ARG(from), uint count, uint length, uint run) {
+KERNEL sort_merge(PARAMETERS) {
+    ARGUMENTS;
     const uint n = get_global_id(0), row = n / length, i = n % length, own = i / run;
-    if (n >= count || i % run >= dst_ne.x) return;
-    global const ulong *keys = POINTER(ulong, from) + (ulong)row * length;
+    if (n >= count || i % run >= dst.ne.x) return;
+    global const ulong *keys = from + (ulong)row * length;
     const ulong key = keys[i];
     const uint other = min((own ^ 1) * run, length);
-    uint low = 0, high = min(min(run, length - other), dst_ne.x);
+    uint low = 0, high = min(min(run, length - other), dst.ne.x);
     while (low < high) {
         const uint middle = (low + high) / 2;
         if (keys[other + middle] < key) low = middle + 1;
         else high = middle;
     }
-    put(TENSOR(dst), POINTER(ulong, to), row, length, 2 * run, (own & ~1u) * run, i % run + low, key);
+    place_key(dst, to, row, length, 2 * run, (own & ~1u) * run, i % run + low, key);
 }
-#else
+#endif
+
+#ifdef BUILD_sort_runs
 // `flip` is all ones for a descending order.
-KERNEL sort_runs(TENSOR_ARG(dst), POINTER_ARG(to), TENSOR_ARG(x), uint flip) {
+KERNEL sort_runs(PARAMETERS) {
+    ARGUMENTS;
     local ulong keys[RUN];
-    const uint runs = CEIL_DIV(x_ne.x, RUN), row = (uint)get_group_id(0) / runs;
-    const uint first = (uint)get_group_id(0) % runs * RUN, count = min((uint)RUN, x_ne.x - first);
-    global const uchar *in = at(TENSOR(x), unravel_row(row, x_ne));
+    const uint runs = CEIL_DIV(x.ne.x, RUN), row = (uint)get_group_id(0) / runs;
+    const uint first = (uint)get_group_id(0) % runs * RUN, count = min((uint)RUN, x.ne.x - first);
+    global const uchar *in = at(x, unravel_row(row, x.ne));
     for (uint i = get_local_id(0); i < count; i += THREADS) {
-        const uint bits = as_uint(load(in + (first + i) * x_nb.x, SRC));
+        const uint bits = as_uint(get_in(x, in, first + i));
         keys[i] = upsample(bits ^ (bits >> 31 ? UINT_MAX : 1u << 31) ^ flip, first + i);
     }
     BARRIER;
@@ -41,7 +45,7 @@ KERNEL sort_runs(TENSOR_ARG(dst), POINTER_ARG(to), TENSOR_ARG(x), uint flip) {
         const ulong key = keys[i];
         uint place = 0;
         for (uint j = 0; j < count; j++) place += keys[j] < key;
-        put(TENSOR(dst), POINTER(ulong, to), row, x_ne.x, RUN, first, place, key);
+        place_key(dst, to, row, x.ne.x, RUN, first, place, key);
     }
 }
 #endif

@@ -6,16 +6,10 @@ INLINE Tensor in_blocks(Tensor t) {
     return t;
 }
 
-// `seam` is where `b` starts, in blocks.
-KERNEL NAME(uint count, TENSOR_ARG(dst), TENSOR_ARG(a), TENSOR_ARG(b), uint4 seam) {
-    const uint n = get_global_id(0);
-    if (n >= count) return;
-    const Tensor dst = in_blocks(TENSOR(dst)), a = in_blocks(TENSOR(a));
-    const uint4 i = unravel(n, dst.ne);
-#if CONCAT
-    global const uchar *from = all(i < a.ne) ? at(a, i) : at(TENSOR(b), i - seam);
-#else
-    global const uchar *from = at_repeated(a, i);
-#endif
-    for (uint w = 0; w < WORDS; w++) ((global WORD *)at(dst, i))[w] = ((global const WORD *)from)[w];
+KERNEL tile(PARAMETERS) {
+    ARGUMENTS;
+    const Tensor result = in_blocks(dst), first = in_blocks(a);
+    OWN_ELEMENT(i, result);
+    global const uchar *from = !HAS_B ? at_repeated(first, i) : all(i < first.ne) ? at(first, i) : at(b, i - seam);
+    for (uint w = 0; w < WORDS; w++) ((global WORD *)at(result, i))[w] = ((global const WORD *)from)[w];
 }

@@ -1,13 +1,14 @@
-// Sorts the choices of experts into whole tiles of `width` places, for columns.cl. There is one
+// Sorts the choices of experts into whole tiles of `width` places, for places.cl. There is one
 // work-group an expert; each counts all choices, to learn where its own tiles begin.
 // The choices that name no expert count as one more, the last of `experts`.
 
-#define NO_COLUMN UINT_MAX
+#include "product/places.cl"
 
-KERNEL route(POINTER_ARG(routes), TENSOR_ARG(ids), uint experts, uint padded, uint width, local uint *counts) {
-    const uint thread = get_local_id(0), expert = get_group_id(0), choices = ids_ne.x * ids_ne.y;
-    global uint *places = POINTER(uint, routes), *owners = places + padded;
-#define CHOICE(n) min(load_index(at(TENSOR(ids), (uint4)((n) % ids_ne.x, (n) / ids_ne.x, 0, 0)), I32), experts - 1)
+KERNEL route(PARAMETERS) {
+    ARGUMENTS;
+    const uint thread = get_local_id(0), expert = get_group_id(0), choices = ids.ne.x * ids.ne.y;
+    global uint *places = routes, *owners = places + padded;
+#define CHOICE(n) min(get_index(ids, (uint4)((n) % ids.ne.x, (n) / ids.ne.x, 0, 0)), experts - 1)
 
     for (uint e = thread; e <= experts; e += THREADS) counts[e] = 0;
     BARRIER;

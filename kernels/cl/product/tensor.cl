@@ -1,6 +1,8 @@
 // A matrix product by warps (see tensor_tile.cl). They share columns through STAGES buffers in
 // local memory; or, for few columns, WARPS_K of them share out the chunks and read directly.
 
+#include "product/tensor_tile.cl"
+
 #if WARPS_K == 1
 INLINE void stage_chunk(local uint4 *buffer, const Tile *t, uint chunk) {
     if (chunk < t->chunks) {
@@ -11,10 +13,11 @@ INLINE void stage_chunk(local uint4 *buffer, const Tile *t, uint chunk) {
 }
 #endif
 
-KERNEL product_tensor(TENSOR_PRODUCT_ARGS) {
+KERNEL product_tensor(PARAMETERS) {
+    ARGUMENTS;
     const uint lane = get_local_id(0) % 32, warp = get_local_id(0) / 32;
     const uint warp_k = WARPS_K == 1 ? 0 : warp / (WARPS_M * WARPS_N);
-    const Tile t = OPEN_TILE(warp);
+    const Tile t = open_tile(a, staged, first_tile, warp);
 #if WARPS_K == 1
     local uint4 buffers[STAGES][PANELS * 128];
 #else
@@ -60,7 +63,7 @@ KERNEL product_tensor(TENSOR_PRODUCT_ARGS) {
     }
 
 #if WARPS_K == 1
-    store_all(&t, sums, glu_shape);
+    store_all(&t, sums);
 #else
     // Each warp finishes some of the fragments.
     const uint place = warp % (WARPS_M * WARPS_N);
@@ -74,7 +77,7 @@ KERNEL product_tensor(TENSOR_PRODUCT_ARGS) {
         UNROLL for (uint k = 0; k < WARPS_K; k++) total += shares[k][place][f][lane];
         float fragment[4] = {total.x, total.y, total.z, total.w};
         finish_fragment(&t, f % FRAGS_M, f / FRAGS_M, fragment);
-        store_fragment(&t, f % FRAGS_M, f / FRAGS_M, fragment, glu_shape);
+        store_fragment(&t, f % FRAGS_M, f / FRAGS_M, fragment);
     }
 #endif
 }

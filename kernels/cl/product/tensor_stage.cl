@@ -7,6 +7,9 @@
 // - For WARP_GROUPS, word 64 (p / 8) + 8 c + (p % 8 xor c) has pair p of each group of column c.
 // A thread takes 16 elements at a time, which make two words.
 
+#include "product/places.cl"
+#include "product/source.cl"
+
 INLINE void load_piece(float4 *x, Source source, ulong column, uint n, float *squares) {
     UNROLL for (uint i = 0; i < 4; i++) {
 #if WARP_GROUPS
@@ -39,14 +42,16 @@ INLINE void store_piece(global uint4 *panel, uint pitch, uint c, uint n, const f
     }
 }
 
-// One work-group a column; with EXPERTS, a place of `routes`.
-KERNEL stage_tensor(POINTER_ARG(staged), POINTER_ARG(factors), uint padded, POINTER_ARG(routes), uint choices, SOURCE_ARG) {
+// One work-group a column; for experts, a place of `routes`.
+KERNEL stage_tensor(PARAMETERS) {
+    ARGUMENTS;
     local float scratch[GROUP_SCRATCH];
-    const Source source = SOURCE;
-#if EXPERTS
-    const uint place = get_group_id(0), batch = 0, choice = POINTER(uint, routes)[place];
+    const uint4 x_ne = source.x.ne;
+    const uint padded = places.padded;
+#if HAS_EXPERTS
+    const uint place = get_group_id(0), batch = 0, choice = places.experts.routes[place];
     if (choice == NO_COLUMN) return;
-    const uint4 i = source_of_choice(x_ne, choice, choices);
+    const uint4 i = source_of_choice(places, x_ne, choice);
 #else
     const uint4 i = unravel_row(get_group_id(0), x_ne);
     const uint place = i.y, batch = i.z + x_ne.z * i.w;
@@ -68,9 +73,9 @@ KERNEL stage_tensor(POINTER_ARG(staged), POINTER_ARG(factors), uint padded, POIN
     const uint exponent = clamp(as_uint(group_max(largest, scratch)) >> 23, 32u, 254u);
     const float shrink = as_float((268 - exponent) << 23), grow = as_float((exponent - 14) << 23);
     const float factor = norm_factor(source, squares, scratch) * grow;
-    if (thread == 0) POINTER(float, factors)[batch * padded + place] = factor;
+    if (thread == 0) factors[batch * padded + place] = factor;
 
-    global uint4 *panel = POINTER(uint4, staged) + (ulong)batch * chunks * pitch + place / 8 * 128;
+    global uint4 *panel = staged + (ulong)batch * chunks * pitch + place / 8 * 128;
     UNROLL for (uint h = 0; h < HELD; h++) {
         if (thread + h * THREADS < pieces) store_piece(panel, pitch, place % 8, thread + h * THREADS, held[h], shrink);
     }

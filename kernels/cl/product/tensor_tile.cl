@@ -3,21 +3,25 @@
 // Weights go from global memory straight to registers. The order of a sum is free, so each lane
 // decodes one whole group of its rows, and the four lanes of a row make up a chunk of 128.
 // A warp takes FRAGS_M fragments of 16 rows by FRAGS_N of 8 columns, and warps stand WARPS_M by
-// WARPS_N. With GLU, the second eight rows of each fragment are the twin's.
+// WARPS_N. With a twin, the second eight rows of each fragment are its own.
+
+#include "product/columns.cl"
 
 #define PANELS (WARPS_N * FRAGS_N)
-#if GLU
+#if A_HAS_TWIN
 #define FRAG_ROWS 8
 #else
 #define FRAG_ROWS 16
 #endif
 #define TILE_M (WARPS_M * FRAGS_M * FRAG_ROWS)
 
-#define TENSOR_PRODUCT_ARGS \
-    uint first_tile, POINTER_ARG(staged), POINTER_ARG(factors), uint padded, uint4 x_ne, POINTER_ARG(routes), \
-    float2 glu_shape, PART_ARG(A, a)
-#define OPEN_TILE(warp) \
-    open_tile(PART(A, a), first_tile, POINTER(uint4, staged), POINTER(float, factors), padded, x_ne, POINTER(uint, routes), warp)
+// What tensor_stage.cl made of the columns, whose shape is `ne`.
+typedef struct {
+    global const uint4 *values;
+    global const float *factors;
+    uint4 ne;
+    Places places;
+} Staged;
 
 // A warp's share of the product.
 typedef struct {
@@ -32,19 +36,19 @@ typedef struct {
     uint row, column;
 } Tile;
 
-INLINE Tile open_tile(Part p, uint first_tile, global const uint4 *staged, global const float *factors, uint padded,
-                      uint4 x_ne, global const uint *routes, uint warp) {
-    const uint4 tile = unravel(first_tile + get_group_id(0), tile_counts(p, x_ne, padded, TILE_M, 8 * PANELS));
+INLINE Tile open_tile(Part p, Staged staged, uint first_tile, uint warp) {
+    const uint4 x_ne = staged.ne, tile = tile_at(first_tile + get_group_id(0), p, staged.places, x_ne, TILE_M, 8 * PANELS);
+    const uint padded = staged.places.padded;
     const uint batch = tile.z + x_ne.z * tile.w;
     Tile t;
     t.part = p;
-    t.columns = open_columns(p, x_ne, routes, padded, tile, 8 * PANELS);
+    t.columns = open_columns(p, staged.places, x_ne, tile, 8 * PANELS);
     t.groups = CEIL_DIV(x_ne.x, 32);
     t.chunks = CEIL_DIV(t.groups, 4);
     t.pitch = padded * 16;
-    t.panels = staged + (ulong)batch * t.chunks * t.pitch + tile.x * PANELS * 128;
+    t.panels = staged.values + (ulong)batch * t.chunks * t.pitch + tile.x * PANELS * 128;
     if (t.columns.is_void) t.chunks = 0;
-    t.factors = factors + batch * padded + tile.x * PANELS * 8;
+    t.factors = staged.factors + batch * padded + tile.x * PANELS * 8;
     t.row = tile.y * TILE_M + warp % WARPS_M * FRAGS_M * FRAG_ROWS + get_local_id(0) % 32 / 4;
     t.column = warp / WARPS_M % WARPS_N * FRAGS_N * 8;
     return t;
@@ -60,7 +64,7 @@ INLINE void open_rows(A_Row *rows, const Tile *t) {
     const uint last = t->part.w.ne.y - 1;
     const uint2 matrix = t->columns.matrix;
     UNROLL for (uint r = 0; r < 2 * FRAGS_M; r++) {
-#if GLU
+#if A_HAS_TWIN
         rows[r] = A_row(r % 2 ? twin_of(t->part) : t->part.w, min(t->row + r / 2 * 8, last), matrix.x, matrix.y);
 #else
         rows[r] = A_row(t->part.w, min(t->row + r * 8, last), matrix.x, matrix.y);
@@ -105,20 +109,20 @@ INLINE void finish_fragment(const Tile *t, uint m, uint n, float *sums) {
     const float2 factors = t->columns.is_void ? (float2)(0.0f) : *(global const float2 *)(t->factors + first);
     UNROLL for (uint i = 0; i < 4; i++) {
         sums[i] *= i % 2 ? factors.y : factors.x;
-#if A_BIAS || A_RESIDUAL
+#if A_HAS_BIAS || A_HAS_RESIDUAL
         const uint column = result_column(t->columns, first + i % 2), row = min(t->row + m * FRAG_ROWS + i / 2 * 8, rows - 1);
-        sums[i] += addend(t->part, A_BIAS, A_RESIDUAL, row, (column == NO_COLUMN ? 0 : column) * rows + row);
+        sums[i] += addend(t->part, A_HAS_BIAS, A_HAS_RESIDUAL, row, (column == NO_COLUMN ? 0 : column) * rows + row);
 #endif
     }
 }
 
-INLINE void store_fragment(const Tile *t, uint m, uint n, const float *results, float2 glu_shape) {
+INLINE void store_fragment(const Tile *t, uint m, uint n, const float *results) {
     const uint rows = t->part.w.ne.y, row = t->row + m * FRAG_ROWS;
     UNROLL for (uint c = 0; c < 2; c++) {
         const uint column = result_column(t->columns, t->column + 8 * n + get_local_id(0) % 4 * 2 + c);
         global float *out = (global float *)t->part.dst + (column * rows + row);
-#if GLU
-        const float value = gated(GLU, results[c], results[c + 2], glu_shape);
+#if A_HAS_TWIN
+        const float value = gated(A_GLU, results[c], results[c + 2], t->part.twin.shape);
         if (column != NO_COLUMN && row < rows) *out = value;
 #else
         if (column != NO_COLUMN && row < rows) out[0] = results[c];
@@ -128,13 +132,13 @@ INLINE void store_fragment(const Tile *t, uint m, uint n, const float *results, 
 }
 
 // A load cannot start before an earlier store that might alias it, so fragments go in runs.
-INLINE void store_all(const Tile *t, float (*sums)[FRAGS_N][4], float2 glu_shape) {
+INLINE void store_all(const Tile *t, float (*sums)[FRAGS_N][4]) {
     UNROLL for (uint first = 0; first < FRAGS_N; first += 4) {
         UNROLL for (uint f = 0; f < 4 * FRAGS_M; f++) {
             finish_fragment(t, f % FRAGS_M, first + f / FRAGS_M, sums[f % FRAGS_M][first + f / FRAGS_M]);
         }
         UNROLL for (uint f = 0; f < 4 * FRAGS_M; f++) {
-            store_fragment(t, f % FRAGS_M, first + f / FRAGS_M, sums[f % FRAGS_M][first + f / FRAGS_M], glu_shape);
+            store_fragment(t, f % FRAGS_M, first + f / FRAGS_M, sums[f % FRAGS_M][first + f / FRAGS_M]);
         }
     }
 }

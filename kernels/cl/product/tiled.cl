@@ -2,6 +2,9 @@
 // local memory, one group of each at a time, and each thread sums MICRO_M by MICRO_N results in
 // runs of four. The next group's loads are under way meanwhile.
 
+#include "product/columns.cl"
+#include "product/source.cl"
+
 #define ACROSS_M (TILE_M / MICRO_M)
 #define ACROSS_N (TILE_N / MICRO_N)
 // A thread loads half a group at a time.
@@ -16,13 +19,12 @@ INLINE void put4(local float *column, uint pitch, float4 x) {
 }
 
 // `first_tile` lets the host cut a long product into several launches.
-KERNEL product_tiled(uint first_tile, SOURCE_ARG, POINTER_ARG(routes), uint padded, uint choices, PART_ARG(A, a)) {
+KERNEL product_tiled(PARAMETERS) {
+    ARGUMENTS;
     local float4 a_tile[32 * TILE_M / 4], x_tile[32 * TILE_N / 4];
-    const Source source = SOURCE;
-    const Part p = PART(A, a);
-    const uint4 tile = unravel(first_tile + get_group_id(0), tile_counts(p, x_ne, padded, TILE_M, TILE_N));
-    const Columns columns = open_columns(p, x_ne, POINTER(uint, routes), padded, tile, TILE_N);
-    const uint thread = get_local_id(0), rows = p.w.ne.y, groups = columns.is_void ? 0 : CEIL_DIV(x_ne.x, 32);
+    const uint4 x_ne = source.x.ne, tile = tile_at(first_tile + get_group_id(0), a, places, x_ne, TILE_M, TILE_N);
+    const Columns columns = open_columns(a, places, x_ne, tile, TILE_N);
+    const uint thread = get_local_id(0), rows = a.w.ne.y, groups = columns.is_void ? 0 : CEIL_DIV(x_ne.x, 32);
     const uint2 matrix = columns.matrix;
 
     A_Row a_rows[A_LOADS];
@@ -30,13 +32,13 @@ KERNEL product_tiled(uint first_tile, SOURCE_ARG, POINTER_ARG(routes), uint padd
     global const uchar *x_columns[X_LOADS];
     float4 x_next[X_LOADS][4];
     UNROLL for (uint l = 0; l < A_LOADS; l++) {
-        a_rows[l] = A_row(p.w, min(tile.y * TILE_M + (thread + l * THREADS) % TILE_M, rows - 1), matrix.x, matrix.y);
+        a_rows[l] = A_row(a.w, min(tile.y * TILE_M + (thread + l * THREADS) % TILE_M, rows - 1), matrix.x, matrix.y);
     }
     UNROLL for (uint l = 0; l < X_LOADS; l++) {
         const uint place = (thread + l * THREADS) % TILE_N;
-#if EXPERTS
+#if HAS_EXPERTS
         const uint choice = result_column(columns, place);
-        const uint4 i = source_of_choice(x_ne, choice == NO_COLUMN ? 0 : choice, choices);
+        const uint4 i = source_of_choice(places, x_ne, choice == NO_COLUMN ? 0 : choice);
 #else
         const uint4 i = (uint4)(0, min(tile.x * TILE_N + place, x_ne.y - 1), tile.zw);
 #endif
@@ -74,15 +76,15 @@ KERNEL product_tiled(uint first_tile, SOURCE_ARG, POINTER_ARG(routes), uint padd
         BARRIER;
         FETCH(min(group + 1, groups - 1))
         UNROLL_BY(STEPS) for (uint e = 0; e < 32; e++) {
-            float4 a[MICRO_M / 4];
-            UNROLL for (uint i = 0; i < MICRO_M / 4; i++) a[i] = a_tile[e * (TILE_M / 4) + i * ACROSS_M + m];
+            float4 w[MICRO_M / 4];
+            UNROLL for (uint i = 0; i < MICRO_M / 4; i++) w[i] = a_tile[e * (TILE_M / 4) + i * ACROSS_M + m];
             UNROLL for (uint j = 0; j < MICRO_N; j += 4) {
                 const float4 x = x_tile[e * (TILE_N / 4) + j / 4 * ACROSS_N + n];
                 UNROLL for (uint i = 0; i < MICRO_M / 4; i++) {
-                    sums[j][i] += a[i] * x.x;
-                    sums[j + 1][i] += a[i] * x.y;
-                    sums[j + 2][i] += a[i] * x.z;
-                    sums[j + 3][i] += a[i] * x.w;
+                    sums[j][i] += w[i] * x.x;
+                    sums[j + 1][i] += w[i] * x.y;
+                    sums[j + 2][i] += w[i] * x.z;
+                    sums[j + 3][i] += w[i] * x.w;
                 }
             }
         }
@@ -96,7 +98,7 @@ KERNEL product_tiled(uint first_tile, SOURCE_ARG, POINTER_ARG(routes), uint padd
             const uint row = tile.y * TILE_M + 4 * (i / 4 * ACROSS_M + m) + i % 4;
             const float sum = as_float(word_of(as_uint4(sums[j][i / 4]), i % 4));
             if (row < rows && column != NO_COLUMN) {
-                ((global float *)p.dst)[start + row] = sum + addend(p, A_BIAS, A_RESIDUAL, row, start + row);
+                ((global float *)a.dst)[start + row] = sum + addend(a, A_HAS_BIAS, A_HAS_RESIDUAL, row, start + row);
             }
         }
     }

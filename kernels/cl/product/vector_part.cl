@@ -1,7 +1,6 @@
 // One matrix of the matrix-vector kernel. A team of LANES threads takes PAIRS pairs of rows at a
 // time, and each thread has DEPTH groups of every row under way. A pair is what the fused ops
-// need together: two elements that rotate (TY_ROPE), or a gate and its up (GLU).
-// TY_BIAS and TY_RESIDUAL add; TY_CACHED sends results to a cache of type TY_CACHE, by TY_IDS.
+// need together: two elements that rotate within a head, or a gate and its twin.
 
 // Summing onto the bits of 1.5 * 2^23 makes the conversion to float a subtraction.
 #define SUM_START 0x4b400000
@@ -13,11 +12,11 @@ INLINE float TY_dot(TY_Group w, float4 scales, const uint4 *x) {
     return sum4(sum);
 #else
     const float4 summary = as_float4(x[PLANES - 1]);
-#if INTEGER && PTX && defined(TY_TABLE)
+#if INTEGER && defined(look_up_sizes) && defined(TY_LEVELS)
     // Twice the dot products cost less than joining the signs, as they run on other units.
     int plus[2] = {SUM_START, SUM_START}, minus[2] = {SUM_START, SUM_START};
     UNROLL for (uint i = 0; i < 8; i++) {
-        const uint2 sizes = look_up_sizes(TY_TABLE, TY_picks(w, i));
+        const uint2 sizes = look_up_sizes(TY_LEVELS, TY_picks(w, i));
         plus[i / 4] = dot_bytes(sizes.x, word_of(x[i / 4], i % 4), plus[i / 4]);
         minus[i / 4] = dot_bytes(sizes.y, word_of(x[i / 4], i % 4), minus[i / 4]);
     }
@@ -55,7 +54,7 @@ INLINE float TY_dot(TY_Group w, float4 scales, const uint4 *x) {
 }
 
 INLINE uint TY_pair_count(Part p) {
-#if GLU
+#if TY_HAS_TWIN
     return p.w.ne.y;
 #else
     return CEIL_DIV(p.w.ne.y, 2);
@@ -65,10 +64,10 @@ INLINE uint TY_pair_count(Part p) {
 // The rows of a pair. Past the end, they repeat the last.
 INLINE uint2 TY_pair_rows(Part p, Rotation rotation, uint pair) {
     pair = min(pair, TY_pair_count(p) - 1);
-#if GLU
+#if TY_HAS_TWIN
     return (uint2)(pair);
-#elif TY_ROPE
-    const uint inner = pair % (p.sizes.w / 2);
+#elif TY_HAS_HEAD
+    const uint inner = pair % (p.head / 2);
     return 2 * (pair - inner) + pair_elements(rotation, inner);
 #else
     return (uint2)(2 * pair, min(2 * pair + 1, p.w.ne.y - 1));
@@ -79,7 +78,7 @@ INLINE void TY_open_rows(TY_Row *rows, Part p, const Job *job, Rotation rotation
     UNROLL for (uint i = 0; i < PAIRS; i++) {
         const uint2 r = TY_pair_rows(p, rotation, first_pair + i);
         rows[2 * i] = TY_row(p.w, r.x, job->matrix.x, job->matrix.y);
-#if GLU
+#if TY_HAS_TWIN
         rows[2 * i + 1] = TY_row(twin_of(p), r.y, job->matrix.x, job->matrix.y);
 #else
         rows[2 * i + 1] = TY_row(p.w, r.y, job->matrix.x, job->matrix.y);
@@ -89,9 +88,9 @@ INLINE void TY_open_rows(TY_Row *rows, Part p, const Job *job, Rotation rotation
 
 // Where a result goes, or null.
 INLINE global uchar *TY_target(Part p, uint row, ulong index) {
-#if TY_CACHED
-    const uint id = load_index(p.ids + row / p.sizes.x * (TY_IDS == I64 ? 8 : 4), TY_IDS);
-    return id < p.sizes.y ? p.dst + (ulong)id * p.sizes.z + row % p.sizes.x * (TY_CACHE == F32 ? 4 : 2) : 0;
+#if TY_HAS_CACHE
+    const uint id = load_index(p.cache.ids + row / p.cache.length * SIZE_OF(TY_IDS_TYPE), TY_IDS_TYPE);
+    return id < p.cache.rows ? p.dst + (ulong)id * p.cache.stride + row % p.cache.length * SIZE_OF(TY_CACHE_TYPE) : 0;
 #else
     return p.dst + 4 * index;
 #endif
@@ -110,6 +109,13 @@ INLINE void TY_fetch_all(TY_Group (*w)[2 * PAIRS], TY_Row *rows, uint lane, uint
         }
         if (EVEN) rows[r] = TY_skip(rows[r], DEPTH * LANES);
     }
+}
+
+// Opens the rows of a run of pairs, and starts the loads of a thread's first groups.
+INLINE void TY_start(TY_Group (*w)[2 * PAIRS], TY_Row *rows, Part p, const Job *job, Rotation rotation, uint first_pair) {
+    const uint lane = get_local_id(0) % LANES;
+    TY_open_rows(rows, p, job, rotation, first_pair);
+    if (!job->is_void) TY_fetch_all(w, rows, lane, lane, job->groups);
 }
 
 // Adds a thread's groups of each row and column to `sums`. `w` holds the first of them.
@@ -148,29 +154,28 @@ INLINE TY_Ending TY_ending(Part p, Rotation rotation, uint pair, uint column) {
     TY_Ending e;
     e.first = TY_target(p, row.x, index.x);
     e.second = TY_target(p, row.y, index.y);
-    e.added = (float2)(addend(p, TY_BIAS, TY_RESIDUAL, row.x, index.x), addend(p, TY_BIAS, TY_RESIDUAL, row.y, index.y));
-#if TY_ROPE
-    e.turn = pair_turn(rotation, 0, pair % (p.sizes.w / 2));
+    e.added = (float2)(addend(p, TY_HAS_BIAS, TY_HAS_RESIDUAL, row.x, index.x), addend(p, TY_HAS_BIAS, TY_HAS_RESIDUAL, row.y, index.y));
+#if TY_HAS_HEAD
+    e.turn = pair_turn(rotation, 0, pair % (p.head / 2));
 #endif
     return e;
 }
 
-INLINE void TY_finish(TY_Ending e, float2 result, float2 glu_shape) {
+INLINE void TY_finish(Part p, TY_Ending e, float2 result) {
     result += e.added;
-#if GLU
-    store(e.first, F32, gated(GLU, result.x, result.y, glu_shape));
+#if TY_HAS_TWIN
+    store(e.first, F32, gated(TY_GLU, result.x, result.y, p.twin.shape));
 #else
-#if TY_ROPE
+#if TY_HAS_HEAD
     result = turned(result, e.turn);
 #endif
-    if (!TY_CACHED || e.first) store(e.first, TY_CACHE, result.x);
-    if (!TY_CACHED || e.second) store(e.second, TY_CACHE, result.y);
+    if (!TY_HAS_CACHE || e.first) store(e.first, TY_CACHE_TYPE, result.x);
+    if (!TY_HAS_CACHE || e.second) store(e.second, TY_CACHE_TYPE, result.y);
 #endif
 }
 
 // Runs of PAIRS pairs are dealt to the teams in turn, across all matrices; `dealt` came before.
-INLINE void TY_multiply(Part p, Job *job, Rotation rotation, float2 glu_shape, uint *dealt, local float *scratch,
-                        local float *norm_scratch) {
+INLINE void TY_multiply(Part p, Job *job, Rotation rotation, uint *dealt, local float *scratch, local float *norm_scratch) {
     const uint lane = get_local_id(0) % LANES, pairs = TY_pair_count(p), runs = CEIL_DIV(pairs, PAIRS);
     const uint rank = *dealt == 0 ? job->rank : (job->rank + job->teams - *dealt % job->teams) % job->teams;
     // Each of the first lanes finishes one pair of one column.
@@ -184,14 +189,12 @@ INLINE void TY_multiply(Part p, Job *job, Rotation rotation, float2 glu_shape, u
         TY_Row rows[2 * PAIRS];
         TY_Group w[DEPTH][2 * PAIRS];
         TY_Ending ending;
-        if (busy) {
-            TY_open_rows(rows, p, job, rotation, first_pair);
-            if (!job->is_void) TY_fetch_all(w, rows, lane, lane, job->groups);
 #if EARLY
-        }
+        if (busy) TY_start(w, rows, p, job, rotation, first_pair);
         if (!job->ready) make_ready(job, norm_scratch);
-        if (busy) {
 #endif
+        if (busy) {
+            if (!EARLY) TY_start(w, rows, p, job, rotation, first_pair);
             // Before the sums, so that its loads overlap the weights'.
             ending = TY_ending(p, rotation, pair, job->first_column + min(column, job->columns - 1));
             if (!job->is_void) TY_sum_rows(sums, w, rows, job, lane);
@@ -202,7 +205,7 @@ INLINE void TY_multiply(Part p, Job *job, Rotation rotation, float2 glu_shape, u
         UNROLL for (uint i = 0; i < PAIRS * COLUMNS; i++) {
             if (i == own && !job->is_void) result = (float2)(sums[2 * i], sums[2 * i + 1]) * job->factors[i % COLUMNS];
         }
-        if (busy && lane == own && pair < pairs && column < job->columns) TY_finish(ending, result, glu_shape);
+        if (busy && lane == own && pair < pairs && column < job->columns) TY_finish(p, ending, result);
         round += job->teams;
     } while (round < runs);
     *dealt += runs;

@@ -3,13 +3,15 @@
 // (INTEGER) or floats. The last plane has, for each half of a group, its step and its sum.
 // In global memory, one more word follows with the column's factor.
 
+#include "product/source.cl"
+
 #if INTEGER
 #define PLANES 3
 #else
 #define PLANES 9
 #endif
 
-#if STAGED
+#if defined(BUILD_stage_vector) || HAS_STAGED
 #define STAGE_SPACE global
 #else
 #define STAGE_SPACE local
@@ -55,58 +57,17 @@ INLINE float stage_column(STAGE_SPACE uint4 *planes, Source source, ulong column
     return squares;
 }
 
-#if STAGE_KERNEL
+#ifdef BUILD_stage_vector
 // One work-group a column.
-KERNEL stage_vector(POINTER_ARG(staged), SOURCE_ARG) {
+KERNEL stage_vector(PARAMETERS) {
+    ARGUMENTS;
     local float scratch[GROUP_SCRATCH];
-    const Source source = SOURCE;
+    const uint4 x_ne = source.x.ne;
     const uint groups = CEIL_DIV(x_ne.x, 32);
     const uint4 i = unravel_row(get_group_id(0), x_ne);
-    global uint4 *planes = POINTER(uint4, staged) + get_group_id(0) * (ulong)(PLANES * groups + 1);
+    global uint4 *planes = staged + get_group_id(0) * (ulong)(PLANES * groups + 1);
     const float squares = stage_column(planes, source, column_offset(source, i.y, i.z, i.w), groups);
     const float factor = norm_factor(source, squares, scratch);
     if (get_local_id(0) == 0) planes[PLANES * groups] = (uint4)(as_uint(factor));
 }
-#else
-// What one work-group of the matrix-vector kernel computes.
-typedef struct {
-    Source source;
-    // The coordinates of the first column, and how many are real.
-    uint4 column;
-    uint columns, groups;
-    // The matrix within the weights, and the first result column.
-    uint2 matrix;
-    uint first_column;
-    // The column names no expert, so its products are 0.
-    bool is_void;
-    // This team's rank among the `teams`, of all work-groups, that share these columns.
-    uint rank, teams;
-    // The staged columns, once `ready`.
-    STAGE_SPACE uint4 *staged, *planes[COLUMNS];
-    float factors[COLUMNS];
-    bool ready;
-} Job;
-
-// `scratch` is for `group_sum`.
-INLINE void make_ready(Job *job, local float *scratch) {
-    const uint4 ne = job->source.x.ne, i = job->column;
-    const uint words = PLANES * job->groups;
-    UNROLL for (uint c = 0; c < COLUMNS; c++) {
-        const uint real = i.y + min(c, job->columns - 1);
-#if STAGED
-        job->planes[c] = job->staged + (real + ne.y * (i.z + ne.z * i.w)) * (ulong)(words + 1);
-        job->factors[c] = as_float(job->planes[c][words].x);
-#else
-        job->planes[c] = job->staged + c * words;
-        const float squares = stage_column(job->planes[c], job->source, column_offset(job->source, real, i.z, i.w), job->groups);
-        job->factors[c] = norm_factor(job->source, squares, scratch);
-#endif
-    }
-#if !STAGED
-    BARRIER;
-#endif
-    job->ready = true;
-}
-
-#define TEAMS (THREADS / LANES)
 #endif

@@ -3,14 +3,17 @@
 // starts its next load. A group decodes BATCH steps of its weights while its last batch, and the
 // other groups', are multiplied.
 
+#include "product/tensor_tile.cl"
+
 #define BUFFER_BYTES (PANELS * 2048)
 
-KERNEL product_warp_group(TENSOR_PRODUCT_ARGS) {
+KERNEL product_warp_group(PARAMETERS) {
+    ARGUMENTS;
     local uint4 memory[(STAGES * BUFFER_BYTES + 1024) / 16];
     local ulong filled[STAGES];
     local uint finished[STAGES];
     const uint thread = get_local_id(0), buffers = (local_address(memory) + 1023) & ~1023u;
-    const Tile t = OPEN_TILE(thread / 32);
+    const Tile t = open_tile(a, staged, first_tile, thread / 32);
     if (t.columns.count == 0) return;
 #define FILL(chunk) \
     if ((chunk) < t.chunks) \
@@ -40,14 +43,14 @@ KERNEL product_warp_group(TENSOR_PRODUCT_ARGS) {
         }
         const ulong columns = columns_descriptor(buffers + chunk % STAGES * BUFFER_BYTES);
         UNROLL for (uint first = 0; first < 8; first += BATCH) {
-            uint a[BATCH][FRAGS_M][4];
-            UNROLL for (uint i = 0; i < BATCH; i++) weight_fragments(a[i], w, scales, first + i);
-            UNROLL for (uint i = 0; i < BATCH * FRAGS_M; i++) pin_fragment(a[i / FRAGS_M][i % FRAGS_M]);
+            uint decoded[BATCH][FRAGS_M][4];
+            UNROLL for (uint i = 0; i < BATCH; i++) weight_fragments(decoded[i], w, scales, first + i);
+            UNROLL for (uint i = 0; i < BATCH * FRAGS_M; i++) pin_fragment(decoded[i / FRAGS_M][i % FRAGS_M]);
             if (first == 0) await(filled + chunk % STAGES, chunk / STAGES);
             begin_group_mmas();
             UNROLL for (uint i = 0; i < BATCH * FRAGS_M; i++) {
                 const uint step = first + i / FRAGS_M;
-                group_mma(sums[i % FRAGS_M], a[i / FRAGS_M][i % FRAGS_M], columns + (step / 4 * 64 + step % 4 * 2));
+                group_mma(sums[i % FRAGS_M], decoded[i / FRAGS_M][i % FRAGS_M], columns + (step / 4 * 64 + step % 4 * 2));
             }
             commit_group_mmas();
             if (first + BATCH < 8) WAIT_FOR_GROUP_MMAS(1);
@@ -56,5 +59,5 @@ KERNEL product_warp_group(TENSOR_PRODUCT_ARGS) {
         if (thread % 32 == 0 && (atomic_inc(finished + chunk % STAGES) + 1) % WARPS_M == 0) FILL(chunk + STAGES);
     }
     UNROLL for (uint m = 0; m < FRAGS_M; m++) pin_sums(sums[m]);
-    store_all(&t, sums, glu_shape);
+    store_all(&t, sums);
 }

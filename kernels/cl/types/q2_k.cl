@@ -1,6 +1,4 @@
 // Q2_K: 16 bytes of four-bit scales and minimums, 256 two-bit codes, and two half factors.
-#define TY_BLOCK 256
-#define TY_BYTES 84
 #define TY_LO_BITS 2
 #define TY_LO_AT(e) (16 + (e) / 128 * 32 + (e) % 32)
 #define TY_LO_SHIFT(e) ((e) / 32 % 4 * 2)
@@ -14,9 +12,11 @@ INLINE uint4 TY_head(global const uchar *s, global const uchar *d, uint group) {
     return (uint4)(load_u32(d, TY_PACKED), load_u16(s + 2 * group), 0, 0);
 }
 
-INLINE float4 TY_scales(uint4 head, uint group) {
+INLINE float4 TY_scales(Group g, uint group) {
     // A nibble alone in a half is a subnormal number: itself times 2^-24, or 2^-20 if it is high.
-    const uint bytes = permute_bytes(head.y, 0, 0x4140);
-    const float2 d = from_half2(head.x) * (float2)(0x1p24f, -0x1p20f);
+    const uint bytes = permute_bytes(g.head.y, 0, 0x4140);
+    const float2 d = from_half2(g.head.x) * (float2)(0x1p24f, -0x1p20f);
     return (float4)(from_half2(bytes & 0x000f000f) * d.x, from_half2(bytes & 0x00f000f0) * d.y);
 }
+
+#include "weights/bit_planes.cl"

@@ -1,6 +1,4 @@
 // Q3_K: 256 third bits, 256 two-bit codes, 16 six-bit scales, and a half factor.
-#define TY_BLOCK 256
-#define TY_BYTES 110
 #define TY_LO_BITS 2
 #define TY_LO_AT(e) (32 + (e) / 128 * 32 + (e) % 32)
 #define TY_LO_SHIFT(e) ((e) / 32 % 4 * 2)
@@ -19,7 +17,9 @@ INLINE uint4 TY_head(global const uchar *s, global const uchar *d, uint group) {
     return (uint4)(load_u16(d), load_u16(s + 2 * (group % 4)), load_u16(s + 8 + 2 * (group % 2)), 0);
 }
 
-INLINE float4 TY_scales(uint4 head, uint group) {
-    const uint both = (head.y >> group / 4 * 4 & 0x0f0f) | (head.z >> group / 2 * 2 & 0x0303) << 4;
-    return (float4)((biased_bytes(both).xy - (BYTE_BIAS + 32.0f)) * from_half(head.x), 0.0f, 0.0f);
+INLINE float4 TY_scales(Group g, uint group) {
+    const uint both = (g.head.y >> group / 4 * 4 & 0x0f0f) | (g.head.z >> group / 2 * 2 & 0x0303) << 4;
+    return (float4)((biased_bytes(both).xy - (BYTE_BIAS + 32.0f)) * from_half(g.head.x), 0.0f, 0.0f);
 }
+
+#include "weights/bit_planes.cl"

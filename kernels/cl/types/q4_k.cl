@@ -1,6 +1,7 @@
 // Q4_K: the head of k_scales.cl, then 256 nibbles.
-#define TY_BLOCK 256
-#define TY_BYTES 144
 #define TY_LO_BITS 4
 #define TY_LO_AT(e) (16 + (e) / 64 * 32 + (e) % 32)
 #define TY_LO_SHIFT(e) ((e) / 32 % 2 * 4)
+
+#include "weights/k_scales.cl"
+#include "weights/bit_planes.cl"

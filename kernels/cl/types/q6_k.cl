@@ -1,6 +1,4 @@
 // Q6_K: 256 nibbles, 256 top bit pairs, 16 signed scales, and a half factor.
-#define TY_BLOCK 256
-#define TY_BYTES 210
 #define TY_LO_BITS 4
 #define TY_LO_AT(e) ((e) / 128 * 64 + (e) % 64)
 #define TY_LO_SHIFT(e) ((e) / 64 % 2 * 4)
@@ -18,7 +16,9 @@ INLINE uint4 TY_head(global const uchar *s, global const uchar *d, uint group) {
     return (uint4)(load_u16(d), load_u16(s + 2 * group), 0, 0);
 }
 
-INLINE float4 TY_scales(uint4 head, uint group) {
-    const float2 small = biased_bytes(head.y ^ 0x8080).xy - (BYTE_BIAS + 128.0f);
-    return (float4)(small * from_half(head.x), 0.0f, 0.0f);
+INLINE float4 TY_scales(Group g, uint group) {
+    const float2 small = biased_bytes(g.head.y ^ 0x8080).xy - (BYTE_BIAS + 128.0f);
+    return (float4)(small * from_half(g.head.x), 0.0f, 0.0f);
 }
+
+#include "weights/bit_planes.cl"

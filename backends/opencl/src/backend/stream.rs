@@ -1,0 +1,223 @@
+//! A stream of work on a device's queue.
+
+use std::any::Any;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use ggbay_compiler::{Matrix, Plan, Way, accesses};
+use ggbay_core::{
+    Backend, Bound, Buffer, Error, Event, Graph, ReadGuard, Region, Result, WriteGuard,
+};
+use ggbay_reference::__private::computes;
+
+use crate::driver::{self, ClResult, Transfer, lock};
+use crate::memory::{ClBuffer, DeviceBytes, Shared, Workspace};
+use crate::run::{Packed, Plans, Profile, settle};
+use crate::verify::{SelfCheck, Verdicts};
+
+/// Transfers that may be under way before the oldest is waited for.
+const MAX_TRANSFERS: usize = 256;
+
+/// A transfer that the backend, or an event recorded after it, may finish.
+type SharedTransfer = Arc<Mutex<Transfer>>;
+
+pub(super) struct Stream {
+    shared: Arc<Shared>,
+    verdicts: Option<Arc<Verdicts>>,
+    plans: Plans,
+    transfers: Vec<SharedTransfer>,
+    /// Work has been enqueued since the last wait.
+    busy: bool,
+    profile: Option<Profile>,
+}
+
+impl Stream {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        verdicts: Option<Arc<Verdicts>>,
+        profiles: bool,
+    ) -> Self {
+        shared.backend_opened();
+        let (plans, transfers, profile) =
+            (Plans::default(), Vec::new(), profiles.then(Profile::default));
+        Self { shared, verdicts, plans, transfers, busy: false, profile }
+    }
+
+    /// Enqueues a graph. Planning and building hold no lock, so the layout of the weights is looked
+    /// at again after them.
+    fn start(&mut self, graph: &Graph, buffers: &[&DeviceBytes]) -> Result<()> {
+        let Self { shared, verdicts, plans, profile, .. } = self;
+        let check = SelfCheck { shared, verdicts: verdicts.as_deref() };
+        let stamps = |workspace: &Workspace| -> Vec<_> {
+            buffers
+                .iter()
+                .map(|buffer| (buffer.mem().id(), buffer.packing(workspace).epoch()))
+                .collect()
+        };
+        loop {
+            let mut found = plans.find(graph);
+            if let Some((cached, kernels)) = &mut found {
+                let workspace = &mut *shared.workspace();
+                if cached.stamps == stamps(workspace) {
+                    return cached.prepared.run(kernels, workspace, buffers, profile.as_mut());
+                }
+            }
+            let mut accesses = accesses(graph);
+            let wanted = accesses
+                .iter()
+                .filter_map(|it| Some(it.matrix.filter(|_| it.wants_packing)?.dtype));
+            let mut types: HashSet<_> = wanted.collect();
+            types.retain(|&dtype| check.may_pack(dtype));
+            accesses.iter_mut().for_each(|it| {
+                it.wants_packing &= it.matrix.is_some_and(|m| types.contains(&m.dtype))
+            });
+
+            let mut workspace = shared.workspace();
+            let (packed, now) = (settle(&mut workspace, buffers, &accesses)?, stamps(&workspace));
+            if let Some((cached, kernels)) = found.filter(|(cached, _)| cached.packed == packed) {
+                cached.stamps = now;
+                return cached.prepared.run(kernels, &mut workspace, buffers, profile.as_mut());
+            }
+            drop(workspace);
+            plans.add(shared.session(), graph, (packed, now), |packed: &Packed, base| {
+                let plan = check.plan(
+                    graph,
+                    &|slot, matrix: &Matrix| packed.contains(&(slot, *matrix)),
+                    base,
+                );
+                check_host_steps(graph, &plan).map(|()| plan)
+            })?;
+        }
+    }
+
+    fn hold(&mut self, transfer: Transfer) -> Result<()> {
+        self.busy = true;
+        self.transfers.push(Arc::new(Mutex::new(transfer)));
+        if self.transfers.len() > MAX_TRANSFERS {
+            self.shared.session().check(finish(&[self.transfers.remove(0)]))?;
+        }
+        Ok(())
+    }
+}
+
+/// Refuses a graph with a node that not even the host can compute.
+fn check_host_steps(graph: &Graph, plan: &Plan) -> Result<()> {
+    let on_host = plan.steps.iter().filter(|step| step.way == Way::Host);
+    match on_host.map(|step| graph.nodes()[step.nodes[0]].signature()).find(|it| !computes(it)) {
+        Some(signature) => Err(Error::Unsupported(format!("{signature} on OpenCL"))),
+        None => Ok(()),
+    }
+}
+
+fn finish(transfers: &[SharedTransfer]) -> ClResult<()> {
+    let results: Vec<_> = transfers.iter().map(|transfer| lock(transfer).finish()).collect();
+    results.into_iter().collect()
+}
+
+impl Backend for Stream {
+    fn compute(&mut self, bound: Bound<'_>) -> Result<()> {
+        let shared = &*self.shared;
+        let buffers = bound.buffers().iter().map(|buffer| {
+            ClBuffer::of(shared, &**buffer).map(|ours| &ours.bytes).ok_or_else(|| {
+                let (name, other) = (&shared.session().name, buffer.buffer_type());
+                Error::Unsupported(format!("{name} cannot compute on a buffer of {}", other.name()))
+            })
+        });
+        let buffers = buffers.collect::<Result<Vec<_>>>()?;
+        self.busy = true;
+        self.start(bound.graph(), &buffers)?;
+        self.profile
+            .as_mut()
+            .map_or(Ok(()), |profile| self.shared.session().check(profile.end_graph()))
+    }
+
+    fn synchronize(&mut self) -> Result<()> {
+        if !self.busy {
+            return Ok(());
+        }
+        let finished = self.shared.session().queue.finish();
+        let transferred = finish(&std::mem::take(&mut self.transfers));
+        self.busy = finished.is_err();
+        self.shared.session().check(finished.and(transferred))
+    }
+
+    fn write_async(
+        &mut self,
+        buffer: &dyn Buffer,
+        tensor: &Region,
+        at: usize,
+        data: ReadGuard,
+    ) -> Result<()> {
+        let range = tensor.locate(at, data.len(), buffer.size())?;
+        let Some(ours) = ClBuffer::of(&self.shared, buffer).filter(|_| !range.is_empty()) else {
+            self.synchronize()?;
+            return buffer.write(tensor, at, &data);
+        };
+        self.hold(ours.start_write(range, data)?)
+    }
+
+    fn read_async(
+        &mut self,
+        buffer: &dyn Buffer,
+        tensor: &Region,
+        at: usize,
+        into: WriteGuard,
+    ) -> Result<()> {
+        let range = tensor.locate(at, into.len(), buffer.size())?;
+        let into = match ClBuffer::of(&self.shared, buffer).filter(|_| !range.is_empty()) {
+            Some(ours) => ours.start_read(range, into),
+            None => Err(into),
+        };
+        match into {
+            Ok(transfer) => self.hold(transfer?),
+            Err(mut into) => {
+                self.synchronize()?;
+                buffer.read(tensor, at, &mut into)
+            }
+        }
+    }
+
+    fn record(&mut self) -> Result<Arc<dyn Event>> {
+        let event = self.shared.session().check(self.shared.session().queue.mark())?;
+        Ok(Arc::new(ClEvent {
+            event,
+            transfers: self.transfers.clone(),
+            shared: self.shared.clone(),
+        }))
+    }
+
+    fn wait(&mut self, event: &dyn Event) -> Result<()> {
+        match (event as &dyn Any).downcast_ref::<ClEvent>() {
+            // It lies earlier in the same queue.
+            Some(ours) if Arc::ptr_eq(&ours.shared, &self.shared) => {
+                self.busy = true;
+                Ok(())
+            }
+            _ => event.synchronize(),
+        }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        if let Err(error) = self.synchronize() {
+            log::warn!("{error}");
+        }
+        if let Some(profile) = self.profile.take() {
+            profile.report(&self.shared.session().name);
+        }
+        self.shared.backend_closed();
+    }
+}
+
+struct ClEvent {
+    event: driver::Event,
+    transfers: Vec<SharedTransfer>,
+    shared: Arc<Shared>,
+}
+
+impl Event for ClEvent {
+    fn synchronize(&self) -> Result<()> {
+        self.shared.session().check(self.event.wait().and(finish(&self.transfers)))
+    }
+}

@@ -1,0 +1,331 @@
+use std::ops::Range;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+use std::time::Duration;
+
+use cl3::command_queue::{self as queue, CL_QUEUE_PROFILING_ENABLE};
+use cl3::error_codes::{CL_MAP_FAILURE, DLOPEN_FUNCTION_NOT_AVAILABLE};
+use cl3::event::{CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START};
+use cl3::memory::{CL_MAP_READ, CL_MAP_WRITE};
+use cl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event};
+use ggbay_core::{HostMemory, ReadGuard, WriteGuard};
+
+use super::{Called, ClResult, Context, Handle, Kernel, Mem};
+
+/// An in-order queue. The driver checks every range against its buffer.
+#[derive(Debug)]
+pub(crate) struct Queue(pub(super) Handle);
+
+impl Queue {
+    pub(crate) fn new(context: &Context, timed: bool) -> ClResult<Self> {
+        let properties = if timed { CL_QUEUE_PROFILING_ENABLE } else { 0 };
+        // SAFETY: the context is live and holds this device.
+        #[allow(deprecated, reason = "its successor needs OpenCL 2.0")]
+        let raw = unsafe {
+            queue::create_command_queue(context.handle.raw, context.device.id(), properties)
+        }
+        .called("clCreateCommandQueue")?;
+        Ok(Self(Handle { raw, release: queue::release_command_queue }))
+    }
+
+    /// Starts `groups` work-groups of `threads`, and gives an event if `timed`.
+    ///
+    /// # Safety
+    /// The kernel's buffers must be alive, and hold all that it reads and writes. A device that is
+    /// the processor, or shares its memory, would otherwise reach the process's own.
+    pub(crate) unsafe fn launch(
+        &self,
+        kernel: &Kernel,
+        groups: usize,
+        threads: usize,
+        timed: bool,
+    ) -> ClResult<Option<Event>> {
+        let mut event: cl_event = ptr::null_mut();
+        let wanted = if timed { &raw mut event } else { ptr::null_mut() };
+        let global = groups * threads;
+        let status = cl3::load_library().as_ref().ok().and_then(|cl| {
+            cl.clEnqueueNDRangeKernel(
+                self.0.raw,
+                kernel.0.raw,
+                1,
+                ptr::null(),
+                &global,
+                &threads,
+                0,
+                ptr::null(),
+                wanted,
+            )
+        });
+        match status.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE) {
+            0 => Ok(timed.then(|| Event::new(event))),
+            code => Err(code).called("clEnqueueNDRangeKernel"),
+        }
+    }
+
+    pub(crate) fn write(&self, mem: &Mem, offset: usize, data: &[u8]) -> ClResult<()> {
+        // SAFETY: the call blocks until `data` has been read.
+        unsafe { self.enqueue_write(mem, offset, data, CL_BLOCKING) }.map(drop)
+    }
+
+    pub(crate) fn read(&self, mem: &Mem, offset: usize, into: &mut [u8]) -> ClResult<()> {
+        // SAFETY: the call blocks until `into` has been filled.
+        unsafe { self.enqueue_read(mem, offset, into, CL_BLOCKING) }.map(drop)
+    }
+
+    pub(crate) fn start_write(
+        &self,
+        mem: &Mem,
+        offset: usize,
+        data: ReadGuard,
+    ) -> ClResult<Transfer> {
+        // SAFETY: the transfer holds the guard until the command has ended.
+        let event = unsafe { self.enqueue_write(mem, offset, &data, CL_NON_BLOCKING) }?;
+        Ok(Transfer { event, memory: Some(Box::new(data)) })
+    }
+
+    pub(crate) fn start_read(
+        &self,
+        mem: &Mem,
+        offset: usize,
+        mut into: WriteGuard,
+    ) -> ClResult<Transfer> {
+        // SAFETY: the transfer holds the guard until the command has ended.
+        let event = unsafe { self.enqueue_read(mem, offset, &mut into, CL_NON_BLOCKING) }?;
+        Ok(Transfer { event, memory: Some(Box::new(into)) })
+    }
+
+    /// # Safety
+    /// `data` must stay valid and unchanged until the command has ended.
+    unsafe fn enqueue_write(
+        &self,
+        mem: &Mem,
+        offset: usize,
+        data: &[u8],
+        blocking: u32,
+    ) -> ClResult<Event> {
+        let (mem, from) = (mem.handle.raw, data.as_ptr().cast());
+        // SAFETY: the objects are live, and the caller answers for `data`.
+        unsafe {
+            queue::enqueue_write_buffer(
+                self.0.raw,
+                mem,
+                blocking,
+                offset,
+                data.len(),
+                from,
+                0,
+                ptr::null(),
+            )
+        }
+        .map(Event::new)
+        .called("clEnqueueWriteBuffer")
+    }
+
+    /// # Safety
+    /// `into` must stay valid and untouched until the command has ended.
+    unsafe fn enqueue_read(
+        &self,
+        mem: &Mem,
+        offset: usize,
+        into: &mut [u8],
+        blocking: u32,
+    ) -> ClResult<Event> {
+        let (mem, to) = (mem.handle.raw, into.as_mut_ptr().cast());
+        // SAFETY: the objects are live, and the caller answers for `into`.
+        unsafe {
+            queue::enqueue_read_buffer(
+                self.0.raw,
+                mem,
+                blocking,
+                offset,
+                into.len(),
+                to,
+                0,
+                ptr::null(),
+            )
+        }
+        .map(Event::new)
+        .called("clEnqueueReadBuffer")
+    }
+
+    pub(crate) fn fill(&self, mem: &Mem, range: Range<usize>, value: u8) -> ClResult<()> {
+        // Drivers fill a pattern at a time, so a longer one is faster where it fits.
+        let pattern = [value; 16];
+        let width = 1 << (range.start | range.len() | pattern.len()).trailing_zeros();
+        let (mem, pattern) = (mem.handle.raw, pattern.as_ptr().cast());
+        // SAFETY: the objects are live, and the driver copies the pattern.
+        unsafe {
+            queue::enqueue_fill_buffer(
+                self.0.raw,
+                mem,
+                pattern,
+                width,
+                range.start,
+                range.len(),
+                0,
+                ptr::null(),
+            )
+        }
+        .map(|event| drop(Event::new(event)))
+        .called("clEnqueueFillBuffer")
+    }
+
+    pub(crate) fn copy(
+        &self,
+        to: &Mem,
+        offset: usize,
+        from: &Mem,
+        range: Range<usize>,
+    ) -> ClResult<()> {
+        let (from, to) = (from.handle.raw, to.handle.raw);
+        // SAFETY: the objects are live.
+        unsafe {
+            queue::enqueue_copy_buffer(
+                self.0.raw,
+                from,
+                to,
+                range.start,
+                offset,
+                range.len(),
+                0,
+                ptr::null(),
+            )
+        }
+        .map(|event| drop(Event::new(event)))
+        .called("clEnqueueCopyBuffer")
+    }
+
+    /// Gives a buffer over to the host for good, as `len` zero bytes.
+    pub(crate) fn map(self: &Arc<Self>, mem: Mem, len: usize) -> ClResult<HostMemory> {
+        let (mut start, access) = (ptr::null_mut(), CL_MAP_READ | CL_MAP_WRITE);
+        // SAFETY: the objects are live.
+        unsafe {
+            queue::enqueue_map_buffer(
+                self.0.raw,
+                mem.handle.raw,
+                CL_BLOCKING,
+                access,
+                0,
+                mem.size,
+                &mut start,
+                0,
+                ptr::null(),
+            )
+        }
+        .map(Event::new)
+        .called("clEnqueueMapBuffer")?;
+        let bytes =
+            NonNull::new(start.cast::<u8>()).ok_or(CL_MAP_FAILURE).called("clEnqueueMapBuffer")?;
+        let len = len.min(mem.size);
+        let mapping = Mapping { queue: self.clone(), mem, address: start.expose_provenance() };
+        // SAFETY: the mapping has these bytes and lasts until it is dropped. No command can name
+        // the buffer, since the mapping owns it.
+        unsafe {
+            bytes.write_bytes(0, len);
+            Ok(HostMemory::from_raw(bytes, len, mapping))
+        }
+    }
+
+    /// An event that ends once all commands so far have.
+    pub(crate) fn mark(&self) -> ClResult<Event> {
+        // SAFETY: the queue is live.
+        let event = unsafe { queue::enqueue_marker_with_wait_list(self.0.raw, 0, ptr::null()) }
+            .map(Event::new)
+            .called("clEnqueueMarkerWithWaitList")?;
+        self.flush()?;
+        Ok(event)
+    }
+
+    pub(crate) fn flush(&self) -> ClResult<()> {
+        queue::flush(self.0.raw).called("clFlush")
+    }
+
+    pub(crate) fn finish(&self) -> ClResult<()> {
+        queue::finish(self.0.raw).called("clFinish")
+    }
+}
+
+struct Mapping {
+    queue: Arc<Queue>,
+    mem: Mem,
+    address: usize,
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        let start = ptr::with_exposed_provenance_mut(self.address);
+        // SAFETY: `start` is this buffer's mapping, and its last user is gone.
+        let unmapped = unsafe {
+            queue::enqueue_unmap_mem_object(
+                self.queue.0.raw,
+                self.mem.handle.raw,
+                start,
+                0,
+                ptr::null(),
+            )
+        };
+        if let Err(error) =
+            unmapped.map(Event::new).called("clEnqueueUnmapMemObject").and_then(|e| e.wait())
+        {
+            log::debug!("{error}");
+        }
+    }
+}
+
+/// A command, and the earlier one from whose end it is timed, if any.
+#[derive(Debug)]
+pub(crate) struct Event(Handle, Option<Handle>);
+
+impl Event {
+    fn new(raw: cl_event) -> Self {
+        Self(Handle { raw, release: cl3::event::release_event }, None)
+    }
+
+    /// This event, timed from the end of an earlier one.
+    pub(crate) fn since(self, earlier: Self) -> Self {
+        Self(self.0, Some(earlier.0))
+    }
+
+    pub(crate) fn wait(&self) -> ClResult<()> {
+        cl3::event::wait_for_events(&[self.0.raw]).called("clWaitForEvents")
+    }
+
+    /// How long the command ran, once it has ended on a timed queue.
+    pub(crate) fn duration(&self) -> ClResult<Duration> {
+        let clock = |event: &Handle, what| {
+            cl3::event::get_event_profiling_info(event.raw, what)
+                .map(u64::from)
+                .called("clGetEventProfilingInfo")
+        };
+        let start = match &self.1 {
+            Some(earlier) => clock(earlier, CL_PROFILING_COMMAND_END)?,
+            None => clock(&self.0, CL_PROFILING_COMMAND_START)?,
+        };
+        Ok(Duration::from_nanos(clock(&self.0, CL_PROFILING_COMMAND_END)?.saturating_sub(start)))
+    }
+}
+
+/// A transfer under way, with the host memory that it uses. Dropping it waits for the end.
+pub(crate) struct Transfer {
+    event: Event,
+    memory: Option<Box<dyn Send + Sync>>,
+}
+
+impl Transfer {
+    /// Waits for the end, and gives the memory back.
+    pub(crate) fn finish(&mut self) -> ClResult<()> {
+        let Some(memory) = self.memory.take() else { return Ok(()) };
+        // A wait that fails may have ended early, so it is made again before the memory goes.
+        let ended = self.event.wait().inspect_err(|_| drop(self.event.wait()));
+        drop(memory);
+        ended
+    }
+}
+
+impl Drop for Transfer {
+    fn drop(&mut self) {
+        if let Err(error) = self.finish() {
+            log::debug!("{error}");
+        }
+    }
+}

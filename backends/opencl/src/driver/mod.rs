@@ -1,0 +1,22 @@
+//! The driver's objects, and what is built on them alone. Only `cl` calls the driver.
+
+pub(crate) mod cache;
+mod cl;
+mod hardware;
+mod loaded;
+mod probe;
+mod programs;
+mod session;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use cache::Cache;
+pub(crate) use cl::{Called, ClBlast, ClResult, Event, Mem, Rows, Transfer};
+pub(crate) use hardware::{Hardware, Options};
+pub(crate) use loaded::{Bindings, Loaded};
+pub(crate) use session::Session;
+
+/// Locks a mutex whose data stays whole through a panic.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,59 @@
+//! Finds a device's capabilities by building and running a kernel that uses them.
+
+use ggbay_compiler::{Capabilities, Launch, probe, vendor};
+
+use super::cl::{ClResult, Context, Queue};
+use super::{Bindings, Cache, Hardware, Loaded, programs};
+
+pub(super) struct Prober<'a> {
+    pub(super) context: &'a Context,
+    pub(super) queue: &'a Queue,
+    pub(super) cache: &'a Cache,
+}
+
+impl Prober<'_> {
+    pub(super) fn capabilities(&self, hardware: &Hardware) -> ClResult<Capabilities> {
+        let mut failure = None;
+        let found = vendor::capabilities(&hardware.attributes, &hardware.facts, |capabilities| {
+            let works = self.works(&probe::launch(&hardware.facts, capabilities));
+            works.unwrap_or_else(|error| {
+                log::debug!("no {capabilities:?}: {error}");
+                failure = failure.take().or(Some(error).filter(|error| error.is_out_of_memory()));
+                false
+            })
+        });
+        failure.map_or(Ok(found), Err)
+    }
+
+    /// Only the compiler's refusal or a result is remembered. Any other failure may pass.
+    fn works(&self, launch: &Launch) -> ClResult<bool> {
+        let entry = Cache::entry(
+            "probe",
+            &format!("{:?}{}", launch.variant.options(), launch.variant.source()),
+        );
+        if let Some(verdict) = self.cache.load(&entry) {
+            return Ok(verdict == [1]);
+        }
+        let outcome = self.run(launch);
+        match &outcome {
+            Ok(works) => self.cache.store(&entry, &[(*works).into()]),
+            Err(error) if error.is_refusal_to_build() => self.cache.store(&entry, &[0]),
+            Err(_) => {}
+        }
+        outcome
+    }
+
+    fn run(&self, launch: &Launch) -> ClResult<bool> {
+        let (variant, ones) = (&launch.variant, [half::f16::ONE; probe::ONES]);
+        let program = programs::compile(self.context, variant, &variant.source())?;
+        let mut verdicts = vec![0u32; variant.threads];
+        let out = self.context.alloc(size_of_val(&verdicts[..]))?;
+        let input = self.context.alloc(size_of_val(&ones))?;
+        self.queue.fill(&out, 0..out.size(), 0)?;
+        self.queue.write(&input, 0, bytemuck::bytes_of(&ones))?;
+        let bindings = Bindings { slots: &[&out, &input], ..Bindings::default() };
+        Loaded::new(&program, variant)?.start(self.queue, launch, bindings, false)?;
+        self.queue.read(&out, 0, bytemuck::cast_slice_mut(&mut verdicts))?;
+        Ok(verdicts.iter().all(|&verdict| verdict == 1))
+    }
+}

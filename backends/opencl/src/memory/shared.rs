@@ -1,0 +1,82 @@
+//! What all buffers and backends of one device share.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use ggbay_core::{Error, Result};
+
+use super::{Allocation, Heap, Workspace};
+use crate::driver::{Hardware, Options, Session, lock};
+
+pub(crate) struct Shared {
+    pub(crate) heap: Arc<Heap>,
+    workspace: Mutex<Workspace>,
+    /// Open backends. The workspace's memory goes with the last.
+    backends: AtomicUsize,
+}
+
+impl Shared {
+    pub(crate) fn session(&self) -> &Session {
+        &self.heap.session
+    }
+
+    /// The device's workspace. The layout of its weights changes only while this is held.
+    pub(crate) fn workspace(&self) -> MutexGuard<'_, Workspace> {
+        lock(&self.workspace)
+    }
+
+    pub(crate) fn backend_opened(&self) {
+        self.backends.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(crate) fn backend_closed(&self) {
+        if self.backends.fetch_sub(1, Ordering::Relaxed) == 1 {
+            self.workspace().release();
+        }
+    }
+
+    /// As [`Heap::alloc`], giving up the scratch memory if that makes room.
+    pub(super) fn alloc(&self, size: usize) -> Result<Allocation> {
+        match self.heap.alloc(size) {
+            Err(Error::OutOfMemory { .. }) if self.workspace().release() => {
+                self.session().check(self.session().queue.finish())?;
+                self.heap.alloc(size)
+            }
+            other => other,
+        }
+    }
+}
+
+/// A device whose driver is asked for nothing but facts until memory or work is wanted.
+pub(crate) struct LazyShared {
+    pub(crate) name: String,
+    pub(crate) hardware: Hardware,
+    pub(crate) options: Options,
+    started: Mutex<Option<Arc<Shared>>>,
+}
+
+impl LazyShared {
+    pub(crate) fn new(name: String, hardware: Hardware, options: Options) -> Self {
+        Self { name, hardware, options, started: Mutex::default() }
+    }
+
+    pub(crate) fn get(&self) -> Result<Arc<Shared>> {
+        let mut started = lock(&self.started);
+        if let Some(shared) = &*started {
+            return Ok(shared.clone());
+        }
+        let heap = Arc::new(Heap::new(Session::start(&self.name, &self.hardware, &self.options)?));
+        let workspace = Mutex::new(Workspace::new(heap.clone()));
+        Ok(started
+            .insert(Arc::new(Shared { heap, workspace, backends: AtomicUsize::new(0) }))
+            .clone())
+    }
+
+    /// What our own allocations leave, or all processes where the driver tells.
+    pub(crate) fn free(&self) -> usize {
+        let ours = lock(&self.started).as_ref().map(|shared| shared.heap.free());
+        ours.into_iter()
+            .chain(self.hardware.free_memory())
+            .fold(self.hardware.facts.total_memory, usize::min)
+    }
+}

@@ -1,0 +1,62 @@
+//! The memory that launches use besides their operands.
+
+use std::sync::Arc;
+
+use ggbay_compiler::{Scratch, codebooks};
+use ggbay_core::Result;
+
+use super::{Allocation, Heap};
+use crate::driver::{Bindings, Mem, Session};
+
+/// Whoever holds one may enqueue a run of commands that pass data through it.
+pub(crate) struct Workspace {
+    pub(crate) heap: Arc<Heap>,
+    scratch: [Option<Allocation>; Scratch::COUNT],
+    codebooks: Option<Allocation>,
+}
+
+impl Workspace {
+    pub(crate) fn new(heap: Arc<Heap>) -> Self {
+        Self { heap, scratch: Default::default(), codebooks: None }
+    }
+
+    pub(crate) fn session(&self) -> &Session {
+        &self.heap.session
+    }
+
+    /// Makes each scratch buffer at least this large. One that grows loses its contents.
+    pub(crate) fn reserve(
+        &mut self,
+        sizes: [usize; Scratch::COUNT],
+        with_codebooks: bool,
+    ) -> Result<()> {
+        const STEP: usize = 1 << 20;
+        for (held, size) in self.scratch.iter_mut().zip(sizes) {
+            if size > held.as_ref().map_or(0, |allocation| allocation.mem.size()) {
+                *held = None;
+                let rounded =
+                    size.next_multiple_of(STEP).min(self.heap.session.target.facts.max_alloc);
+                *held = Some(self.heap.alloc(rounded.max(size))?);
+            }
+        }
+        if with_codebooks && self.codebooks.is_none() {
+            self.codebooks = Some(self.heap.upload(bytemuck::cast_slice(codebooks()))?);
+        }
+        Ok(())
+    }
+
+    /// Gives up its memory, and tells whether it had any scratch.
+    pub(super) fn release(&mut self) -> bool {
+        self.codebooks = None;
+        std::mem::take(&mut self.scratch).iter().any(Option::is_some)
+    }
+
+    pub(crate) fn bind<'a>(&'a self, slots: &'a [&'a Mem]) -> Bindings<'a> {
+        let mem = |held: &'a Option<Allocation>| held.as_ref().map(|allocation| &allocation.mem);
+        Bindings {
+            slots,
+            scratch: self.scratch.each_ref().map(mem),
+            codebooks: mem(&self.codebooks),
+        }
+    }
+}

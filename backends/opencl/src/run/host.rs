@@ -1,0 +1,30 @@
+//! The last resort: a node that no kernel computes, or none correctly, goes to the reference.
+
+use ggbay_core::{Node, Result, Tensor};
+use ggbay_reference::__private::run_writing;
+
+use crate::memory::{DeviceBytes, Workspace};
+
+/// The transfers need no wait, since they share the device's queue.
+pub(super) fn compute(
+    workspace: &mut Workspace,
+    buffers: &[&DeviceBytes],
+    node: &Node,
+) -> Result<()> {
+    let mut read = |tensor: Tensor| {
+        let mut bytes = vec![0; tensor.layout.extent()];
+        buffers[tensor.place.slot]
+            .read_at(workspace, tensor.place.offset, &mut bytes)
+            .map(|()| bytes)
+    };
+    // A result's bytes may have gaps, or rows that stay.
+    let mut results = node.writes().map(&mut read).collect::<Result<Vec<_>>>()?;
+    let source = |index| node.src(index).map_or(Ok(Vec::new()), &mut read);
+    let srcs = (0..node.signature().srcs().len()).map(source).collect::<Result<Vec<_>>>()?;
+    let srcs: Vec<_> = srcs.iter().map(Vec::as_slice).collect();
+    run_writing(node.signature(), results.iter_mut().map(Vec::as_mut_slice), &srcs)?;
+    let mut written = node.writes().zip(&results);
+    written.try_for_each(|(to, bytes)| {
+        buffers[to.place.slot].write_at(workspace, to.place.offset, bytes)
+    })
+}

@@ -1,0 +1,97 @@
+//! A plan with its kernel objects, so that running it only enqueues.
+
+use ggbay_compiler::{Launch, Plan, Scratch, Way};
+use ggbay_core::{Graph, Result};
+
+use super::{Kernels, Profile, clblast, host};
+use crate::driver::{Bindings, ClResult, Mem, Session};
+use crate::memory::{DeviceBytes, Workspace};
+
+pub(crate) struct Prepared {
+    pub(crate) graph: Graph,
+    pub(crate) plan: Plan,
+    /// For each of [`Plan::launches`], its object.
+    objects: Vec<usize>,
+    scratch: [usize; Scratch::COUNT],
+    needs_codebooks: bool,
+}
+
+/// Enqueues launches, one after another.
+pub(super) struct Launcher<'a> {
+    pub(super) session: &'a Session,
+    pub(super) bindings: Bindings<'a>,
+    pub(super) profile: Option<&'a mut Profile>,
+    kernels: &'a mut Kernels,
+    count: usize,
+}
+
+impl Launcher<'_> {
+    pub(super) fn start(&mut self, launches: &[Launch], objects: &[usize]) -> ClResult<()> {
+        let Session { queue, target, .. } = self.session;
+        for (launch, &object) in launches.iter().zip(objects) {
+            let event = self.kernels.get(object).start(
+                queue,
+                launch,
+                self.bindings,
+                self.profile.is_some(),
+            )?;
+            if let Some((profile, event)) = self.profile.as_deref_mut().zip(event) {
+                profile.record(launch.variant.to_string(), launch.cost, event);
+            }
+            // Some drivers hold work back until a flush, and the device should start at once.
+            if self.count.is_multiple_of(target.tuning.flush_every) {
+                queue.flush()?;
+            }
+            self.count += 1;
+        }
+        Ok(())
+    }
+}
+
+impl Prepared {
+    /// Builds what the plan of a graph lacks. `structure` is as for [`Kernels::assign`].
+    pub(crate) fn new(
+        session: &Session,
+        kernels: &mut Kernels,
+        graph: Graph,
+        plan: Plan,
+        structure: u64,
+    ) -> Result<Self> {
+        let objects = session.check(kernels.assign(session, &plan, structure))?;
+        let needs_codebooks = plan.steps.iter().any(|step| step.work.needs_codebooks());
+        Ok(Self { graph, objects, scratch: plan.scratch(), needs_codebooks, plan })
+    }
+
+    /// Runs it on a graph's buffers, whose weights must lie as the plan expects.
+    pub(crate) fn run(
+        &self,
+        kernels: &mut Kernels,
+        workspace: &mut Workspace,
+        buffers: &[&DeviceBytes],
+        mut profile: Option<&mut Profile>,
+    ) -> Result<()> {
+        let slots: Vec<&Mem> = buffers.iter().map(|buffer| buffer.mem()).collect();
+        let mut objects = &self.objects[..];
+        for steps in self.plan.steps.split_inclusive(|step| step.way == Way::Host) {
+            workspace.reserve(self.scratch, self.needs_codebooks)?;
+            let (session, bindings) = (workspace.session(), workspace.bind(&slots));
+            let mut launcher =
+                Launcher { session, bindings, profile: profile.as_deref_mut(), kernels, count: 0 };
+            for step in steps {
+                let (work, (own, rest)) = (&step.work, objects.split_at(step.work.launches.len()));
+                let around;
+                (around, objects) = rest.split_at(work.all_launches().count() - own.len());
+                let tried =
+                    work.gemms.as_ref().map(|route| clblast::attempt(&mut launcher, route, around));
+                if !session.check(tried.unwrap_or(Ok(false)))? {
+                    session.check(launcher.start(&work.launches, own))?;
+                }
+            }
+            session.check(session.queue.flush())?;
+            if let Some(step) = steps.last().filter(|step| step.way == Way::Host) {
+                host::compute(workspace, buffers, &self.graph.nodes()[step.nodes[0]])?;
+            }
+        }
+        Ok(())
+    }
+}

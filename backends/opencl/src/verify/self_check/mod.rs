@@ -1,0 +1,147 @@
+//! No kernel computes for the user before it has agreed with the reference on this device.
+//!
+//! When a plan brings kernels without a verdict, the nodes that they serve are shrunk until the
+//! reference can follow (`shrink`), and run on made-up data (`data`, `trial`). Nodes whose kernels
+//! fail are planned again more plainly, and in the end computed on the host.
+
+mod data;
+mod shrink;
+mod trial;
+mod verdicts;
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use ggbay_compiler::{IsPacked, Plan, Step, Target, Variant, Way, Work, compile};
+use ggbay_core::{DType, Graph, Node};
+use shrink::Sample;
+use verdicts::Finding;
+pub(crate) use verdicts::Verdicts;
+
+use crate::memory::Shared;
+
+/// The kernels of one step. They share a verdict, since only their joint result can be judged.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Kernels<'a> {
+    variants: Vec<&'a Variant>,
+    call: Option<&'static str>,
+}
+
+impl<'a> Kernels<'a> {
+    fn of(work: &'a Work) -> Self {
+        let mut variants: Vec<_> = work.all_launches().map(|launch| &launch.variant).collect();
+        variants.dedup();
+        Self { variants, call: work.gemms.as_ref().map(|route| route.name()) }
+    }
+
+    /// All that the driver's compiler is given.
+    fn text(&self) -> String {
+        let sources = self.variants.iter().map(|v| format!("{:?}{}", v.options(), v.source()));
+        sources.chain(self.call.map(String::from)).collect()
+    }
+}
+
+impl fmt::Display for Kernels<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = self.variants.iter().map(ToString::to_string);
+        names.chain(self.call.map(String::from)).collect::<Vec<_>>().join(" + ").fmt(f)
+    }
+}
+
+/// The self-check of one device. Its trials have memory of their own, and hold no lock.
+#[derive(Clone, Copy)]
+pub(crate) struct SelfCheck<'a> {
+    pub(crate) shared: &'a Arc<Shared>,
+    /// Absent where it is turned off.
+    pub(crate) verdicts: Option<&'a Verdicts>,
+}
+
+impl SelfCheck<'_> {
+    /// Plans a graph with kernels that have passed. Those of `base` have.
+    pub(crate) fn plan(&self, graph: &Graph, is_packed: IsPacked<'_>, base: &Plan) -> Plan {
+        let mut ways = vec![Way::Fused; graph.nodes().len()];
+        loop {
+            let plan = compile(graph, &self.target(Way::Fused), is_packed, &ways, base);
+            let Some(verdicts) = self.verdicts else { return plan };
+            let failed = self.failed_steps(verdicts, graph, is_packed, &plan, base);
+            if failed.is_empty() {
+                return plan;
+            }
+            for (step, finding) in failed {
+                for &at in &step.nodes {
+                    ways[at] = step.way.plainer();
+                    if ways[at] == Way::Host && finding == Finding::Wrong {
+                        verdicts.decline(graph.nodes()[at].signature());
+                    }
+                }
+            }
+        }
+    }
+
+    /// The target on which fusing at will gives the kernels of this way.
+    fn target(&self, way: Way) -> Target {
+        let session = self.shared.session();
+        let mut target =
+            if way == Way::Portable { session.target.portable() } else { session.target.clone() };
+        target.fusion &= way == Way::Fused;
+        if session.clblast_failed.load(Ordering::Relaxed) {
+            target.tuning.clblast = 0;
+        }
+        target
+    }
+
+    /// The steps whose kernels must not run, once those without a verdict have been tried.
+    fn failed_steps<'p>(
+        &self,
+        verdicts: &Verdicts,
+        graph: &Graph,
+        is_packed: IsPacked<'_>,
+        plan: &'p Plan,
+        base: &Plan,
+    ) -> Vec<(&'p Step, Finding)> {
+        let is_new = |step: &&Arc<Step>| {
+            base.step_at(step.nodes[0]).is_none_or(|old| !Arc::ptr_eq(old, step))
+        };
+        let (mut failed, mut untried, mut built) = (Vec::new(), HashSet::new(), false);
+        for step in plan.steps.iter().filter(is_new) {
+            let kernels = Kernels::of(&step.work);
+            if kernels.variants.is_empty() || untried.contains(&kernels) {
+                continue;
+            }
+            let finding = verdicts.find(&kernels, Kernels::text, || {
+                if !std::mem::replace(&mut built, true) {
+                    // Together they build faster. One that does not build shows in its trial.
+                    let _ = self
+                        .shared
+                        .session()
+                        .programs
+                        .prepare(plan.launches().map(|it| &it.variant));
+                }
+                let nodes: Vec<Node> =
+                    step.nodes.iter().map(|&at| graph.nodes()[at].clone()).collect();
+                trial::run(
+                    self.shared,
+                    Sample::find(&nodes, &self.target(step.way), is_packed, &kernels)?,
+                )
+            });
+            match finding {
+                Finding::Right => {}
+                Finding::Untried => drop(untried.insert(kernels)),
+                Finding::Wrong | Finding::Broken => failed.push((&**step, finding)),
+            }
+        }
+        failed
+    }
+
+    /// Whether weights of this type may be repacked, which a faulty kernel would destroy.
+    pub(crate) fn may_pack(&self, dtype: DType) -> bool {
+        let threads = self.shared.session().target.threads(256);
+        let text = |name: &String| format!("{name} {threads} {}", verdicts::build());
+        self.verdicts.is_none_or(|verdicts| {
+            verdicts.find(&format!("pack {dtype}"), text, || trial::repack(self.shared, dtype))
+                == Finding::Right
+        })
+    }
+}

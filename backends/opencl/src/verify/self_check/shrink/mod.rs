@@ -1,0 +1,268 @@
+//! Finds a small copy of a step's nodes that is planned with the same kernels.
+//!
+//! The search knows no op's shapes. It divides a size wherever it occurs, with up to three other
+//! sizes if it must, and keeps the change if the nodes still fit together and need those kernels.
+//! The last result may take the shape that its op infers. Odd float parameters become ordinary
+//! ones, since a verdict stands for every caller.
+
+use ggbay_compiler::{IsPacked, Matrix, Plan, Target, Way, accesses, compile};
+use ggbay_core::__private::{infer, ordinary};
+use ggbay_core::{Error, Graph, Layout, Node, Op, Place, Result, Signature, Tensor};
+
+use super::Kernels;
+
+/// Sizes above the first number shrink until the work is below the second. A size stays as wide
+/// as the widest tile unless that leaves far too much work.
+const ROUNDS: [(usize, usize); 3] = [(256, 1 << 17), (128, 1 << 22), (2, 1 << 24)];
+const MAX_WORK: usize = 1 << 26;
+const MAX_BYTES: usize = 32 << 20;
+/// Offsets and strides keep their remainders by this, which is all that kernels are chosen by.
+const ALIGNMENT: usize = 128;
+
+/// Nodes in one buffer, with their plan.
+pub(super) struct Sample {
+    pub(super) graph: Graph,
+    pub(super) plan: Plan,
+    pub(super) packed: Vec<Matrix>,
+    pub(super) bytes: usize,
+}
+
+/// A size, and whether products sum along it. That one often equals their number of rows.
+type Size = (usize, bool);
+
+struct Search<'a> {
+    nodes: &'a [Node],
+    target: &'a Target,
+    wanted: &'a Kernels<'a>,
+    /// For each access of the nodes, whether it finds its matrix repacked.
+    packed: Vec<bool>,
+    /// Each operand, with its sizes as indices into `sizes`.
+    operands: Vec<(Tensor, [usize; 4])>,
+    sizes: Vec<Size>,
+}
+
+impl Sample {
+    pub(super) fn find(
+        nodes: &[Node],
+        target: &Target,
+        is_packed: IsPacked<'_>,
+        wanted: &Kernels<'_>,
+    ) -> Result<Self> {
+        let search = Search::new(nodes, target, is_packed, wanted)?;
+        let mut values: Vec<_> = search.sizes.iter().map(|&(value, _)| value).collect();
+        let no_sample = |why: &str| Error::Unsupported(format!("its nodes {why}"));
+        let mut sample = search.build(&values).ok_or_else(|| no_sample("cannot be set apart"))?;
+        for (floor, budget) in ROUNDS {
+            let mut stuck = vec![false; values.len()];
+            while sample.work() > budget {
+                let open = (0..values.len()).filter(|&size| !stuck[size] && values[size] > floor);
+                let Some(largest) = open.max_by_key(|&size| values[size]) else { break };
+                let build = |next: Vec<usize>| Some((search.build(&next)?, next));
+                let smaller = moves(&values, largest).find_map(build);
+                match smaller {
+                    Some(smaller) => (sample, values) = smaller,
+                    None => stuck[largest] = true,
+                }
+            }
+        }
+        if sample.work() > MAX_WORK || sample.bytes > MAX_BYTES {
+            Err(no_sample("do not shrink"))
+        } else {
+            Ok(sample)
+        }
+    }
+
+    /// The reference's time, in elements touched.
+    fn work(&self) -> usize {
+        let operands = self.graph.nodes().iter().flat_map(|node| node.srcs().chain([node.dst()]));
+        let flops = self.plan.launches().map(|launch| launch.cost.flops / 128);
+        operands.map(|tensor| tensor.layout.len()).chain(flops).fold(0, usize::saturating_add)
+    }
+}
+
+/// The ways to make one value smaller, those that change the fewest others first.
+fn moves(values: &[usize], leader: usize) -> impl Iterator<Item = Vec<usize>> {
+    let value = values[leader];
+    // Whole blocks, for a value with a large prime factor.
+    let mut rounded = values.to_vec();
+    rounded[leader] = value.div_ceil(2).next_multiple_of(1 << value.trailing_zeros().min(8));
+    let divisors = [2, 3, 5, 7].into_iter().filter(move |&divisor| value.is_multiple_of(divisor));
+    let divided = (0..=3).flat_map(move |count| {
+        divisors.clone().flat_map(move |divisor| {
+            let divides = |&other: &usize| other != leader && values[other].is_multiple_of(divisor);
+            let others: Vec<_> = (0..values.len()).filter(divides).take(12).collect();
+            let sets = (0u32..1 << others.len()).filter(move |set| set.count_ones() == count);
+            sets.map(move |set| {
+                let chosen = others.iter().enumerate().filter(|(bit, _)| set >> bit & 1 == 1);
+                let mut next = values.to_vec();
+                chosen
+                    .map(|(_, &size)| size)
+                    .chain([leader])
+                    .for_each(|size| next[size] /= divisor);
+                next
+            })
+        })
+    });
+    (rounded[leader] < value).then_some(rounded).into_iter().chain(divided)
+}
+
+impl<'a> Search<'a> {
+    fn new(
+        nodes: &'a [Node],
+        target: &'a Target,
+        is_packed: IsPacked<'_>,
+        wanted: &'a Kernels<'a>,
+    ) -> Result<Self> {
+        let all = accesses(&Graph::new(nodes.to_vec())?);
+        let packed = all.iter().map(|a| a.matrix.is_some_and(|m| is_packed(a.slot, &m)));
+        let is_product = |node: &Node| matches!(node.op(), Op::MulMat { .. } | Op::MulMatId);
+        let first_product = nodes.iter().position(is_product).unwrap_or(0);
+
+        let (mut operands, mut sizes) = (Vec::new(), Vec::new());
+        for (at, node) in nodes.iter().enumerate() {
+            for (index, tensor) in node.srcs().chain([node.dst()]).enumerate() {
+                let is_summed = at < first_product || (is_product(node) && index < 2);
+                let indices = std::array::from_fn(|dim| {
+                    let size = (tensor.layout.shape()[dim], is_summed && dim == 0);
+                    sizes.iter().position(|known| *known == size).unwrap_or_else(|| {
+                        sizes.push(size);
+                        sizes.len() - 1
+                    })
+                });
+                operands.push((tensor, indices));
+            }
+        }
+        Ok(Self { nodes, target, wanted, packed: packed.collect(), operands, sizes })
+    }
+
+    /// The nodes with these values for their sizes, if they still need the wanted kernels.
+    fn build(&self, values: &[usize]) -> Option<Sample> {
+        let resize = |(old, sizes): &(Tensor, [usize; 4])| {
+            Some((*old, resized(&old.layout, sizes.map(|size| values[size]))?))
+        };
+        let results: Vec<_> = self.nodes.iter().map(Node::dst).collect();
+        let mut operands = self.operands.iter().map(resize).collect::<Option<Vec<_>>>()?;
+        fit_result(self.nodes.last()?, &mut operands)?;
+        let placed = place(&operands, &results);
+        let mut tensors = placed.iter().copied();
+        let nodes = self.nodes.iter().map(|old| {
+            let present = old.signature().srcs().iter();
+            let srcs: Vec<_> = present.map(|src| src.and_then(|_| tensors.next())).collect();
+            let node = Node::new(ordinary(old.op()), tensors.next()?, &srcs).ok()?;
+            let node = old.readers().into_iter().fold(node, Node::with_readers);
+            // Writes to the same row would race.
+            let rows = |tensor: Tensor| tensor.layout.shape()[1];
+            if *node.op() == Op::SetRows && rows(node.src(0)?) > rows(node.dst()) {
+                return None;
+            }
+            Some(node.with_precision(old.signature().precision()))
+        });
+        let graph = Graph::new(nodes.collect::<Option<_>>()?).ok()?;
+
+        let all = accesses(&graph).into_iter().zip(&self.packed);
+        let packed: Vec<_> = all.filter_map(|(a, &is)| a.matrix.filter(|_| is)).collect();
+        // Tiles are chosen to keep the device busy, so less work needs a smaller device. The
+        // smallest also makes work-groups go round their loops most often.
+        let units = self.target.facts.compute_units;
+        let plan = (0..=units.ilog2()).rev().find_map(|halvings| {
+            let mut target = self.target.clone();
+            target.facts.compute_units = units >> halvings;
+            let ways = vec![Way::Fused; graph.nodes().len()];
+            let plan =
+                compile(&graph, &target, &|_, it| packed.contains(it), &ways, &Plan::default());
+            self.is_served_by(&plan).then_some(plan)
+        })?;
+        let bytes = placed.iter().map(|tensor| tensor.range().end).max()?;
+        Some(Sample { graph, plan, packed, bytes })
+    }
+
+    /// A step may lean on an earlier one's launch, so its plan alone may have more kernels.
+    fn is_served_by(&self, plan: &Plan) -> bool {
+        let [step] = &plan.steps[..] else { return false };
+        let found = Kernels::of(&step.work);
+        found.call == self.wanted.call
+            && self.wanted.variants.iter().all(|variant| found.variants.contains(variant))
+    }
+}
+
+/// Gives the last node's result the shape that its resized sources call for, if it has another.
+fn fit_result(node: &Node, operands: &mut [(Tensor, Layout)]) -> Option<()> {
+    let ((old, dst), earlier) = operands.split_last_mut()?;
+    let mut own = earlier[earlier.len() - node.srcs().count()..].iter().map(|&(_, layout)| layout);
+    let srcs: Vec<_> =
+        node.signature().srcs().iter().map(|src| src.and_then(|_| own.next())).collect();
+    if Signature::new(*node.op(), *dst, &srcs).is_err() {
+        *dst = resized(&old.layout, infer(node.op(), &srcs, Some(dst.shape())).ok()?.shape())?;
+    }
+    Some(())
+}
+
+/// The least number from `least` on that is aligned as `like` is.
+fn aligned_like(least: usize, like: usize) -> usize {
+    least + like.wrapping_sub(least) % ALIGNMENT
+}
+
+/// A layout of another shape, with its dimensions in the same order and gaps in the same places.
+fn resized(old: &Layout, shape: [usize; 4]) -> Option<Layout> {
+    let (dtype, old_strides) = (old.dtype(), old.strides());
+    if old.is_contiguous() {
+        return Layout::new(dtype, &shape).ok();
+    }
+    let steps = |shape: [usize; 4], dim| shape[dim] / if dim == 0 { dtype.block_len() } else { 1 };
+    let mut order: Vec<_> = (0..4).filter(|&d| old.shape()[d] > 1 && old_strides[d] > 0).collect();
+    order.sort_by_key(|&dim| old_strides[dim]);
+    let (mut strides, mut old_span, mut span) =
+        (old_strides, dtype.block_bytes(), dtype.block_bytes());
+    for dim in order {
+        let stride = old_strides[dim];
+        let is_narrow_gap = span == old_span && (span..=2 * span).contains(&stride);
+        strides[dim] = match (stride == old_span, is_narrow_gap) {
+            (true, _) => span,
+            (_, true) => stride,
+            _ => aligned_like(span + 1, stride),
+        };
+        old_span = stride.checked_mul(steps(old.shape(), dim))?;
+        span = strides[dim].checked_mul(steps(shape, dim))?;
+    }
+    Layout::strided(dtype, shape, strides).ok()
+}
+
+/// Whether two tensors are one, or the same rows of it at two lengths.
+fn are_alike(a: &(Tensor, Layout), b: &(Tensor, Layout)) -> bool {
+    let rows = |(old, new): &(Tensor, Layout)| {
+        let ([_, shape @ ..], [_, strides @ ..]) = (new.shape(), new.strides());
+        let steps: [_; 3] = std::array::from_fn(|dim| (shape[dim] > 1).then_some(strides[dim]));
+        (old.place, new.dtype(), new.has_dense_rows(), shape, steps)
+    };
+    a == b || (a.1.rows() > 1 && a.1.has_dense_rows() && rows(a) == rows(b))
+}
+
+/// Lays resized tensors out in one buffer, in their old order. Those that were apart stay apart.
+/// Where one of the `results` lies, those that started together still do, and the rest start
+/// close enough to overlap again. Elsewhere each has its own bytes, so that no input garbles another.
+fn place(resized: &[(Tensor, Layout)], results: &[Tensor]) -> Vec<Tensor> {
+    let start = |index: usize| (resized[index].0.place.slot, resized[index].0.place.offset);
+    let is_written = |tensor: &Tensor| results.iter().any(|result| result.overlaps(tensor));
+    let mut order: Vec<_> = (0..resized.len()).collect();
+    order.sort_by_key(|&index| start(index));
+    let mut offsets = vec![0; resized.len()];
+    for (done, &index) in order.iter().enumerate() {
+        let own = &resized[index].0;
+        let clear_of = |&earlier: &usize| {
+            let (other, layout) = &resized[earlier];
+            let shares = other.overlaps(own) && is_written(other) && is_written(own);
+            let gap =
+                if shares { (start(earlier) != start(index)).into() } else { layout.extent() };
+            offsets[earlier] + gap
+        };
+        let least = order[..done].iter().map(clear_of).max().unwrap_or(0);
+        let twin =
+            order[..done].iter().find(|&&earlier| are_alike(&resized[earlier], &resized[index]));
+        offsets[index] = twin.map_or(aligned_like(least, own.place.offset), |&twin| offsets[twin]);
+    }
+    let placed = resized.iter().zip(offsets);
+    placed.map(|((_, layout), offset)| Tensor::new(*layout, Place::new(0, offset))).collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,140 @@
+//! The steps of a model with eight billion weights, on a GPU that this machine does not have.
+
+use ggbay_core::DType::{self, F16, F32, I32, I64, Q4_K, Q6_K};
+use ggbay_core::op::{Attention, Binary, Glu, Norm, Pool, Rope, RopeMode, Window};
+
+use ggbay_compiler::vendor::made_up;
+
+use super::*;
+
+/// Nodes whose every tensor has a buffer of its own.
+#[derive(Default)]
+struct Model {
+    nodes: Vec<Node>,
+    slots: usize,
+}
+
+impl Model {
+    fn tensor(&mut self, dtype: DType, dims: &[usize]) -> Tensor {
+        self.slots += 1;
+        Tensor::new(Layout::new(dtype, dims).unwrap(), Place::new(self.slots, 0))
+    }
+
+    fn write(&mut self, op: Op, dst: Tensor, srcs: &[Tensor], readers: u32) -> Tensor {
+        let srcs: Vec<_> = srcs.iter().copied().map(Some).collect();
+        self.nodes.push(Node::new(op, dst, &srcs).unwrap().with_readers(readers));
+        dst
+    }
+
+    fn op(&mut self, op: Op, dims: &[usize], srcs: &[Tensor]) -> Tensor {
+        let dst = self.tensor(F32, dims);
+        self.write(op, dst, srcs, 1)
+    }
+
+    fn norm(&mut self, x: Tensor, readers: u32) -> Tensor {
+        let shape = x.layout.shape();
+        let normed = self.op(Op::Norm { kind: Norm::Rms, eps: 1e-5 }, &shape, &[x]);
+        let (gain, dst) = (self.tensor(F32, &shape[..1]), self.tensor(F32, &shape));
+        self.write(Op::Binary(Binary::Mul), dst, &[normed, gain], readers)
+    }
+
+    fn product(&mut self, dtype: DType, rows: usize, x: Tensor) -> Tensor {
+        let [length, tokens, ..] = x.layout.shape();
+        let weights = self.tensor(dtype, &[length, rows]);
+        self.op(Op::MulMat { precise: false }, &[rows, tokens], &[weights, x])
+    }
+}
+
+fn view(tensor: Tensor, dims: &[usize]) -> Tensor {
+    Tensor::new(Layout::new(tensor.layout.dtype(), dims).unwrap(), tensor.place)
+}
+
+/// `[128, heads, tokens]` as `[128, tokens, heads]`.
+fn by_head(tensor: Tensor, heads: usize, tokens: usize) -> Tensor {
+    let dtype = tensor.layout.dtype();
+    let [s0, s1, s2, s3] = Layout::new(dtype, &[128, heads, tokens]).unwrap().strides();
+    let layout = Layout::strided(dtype, [128, tokens, heads, 1], [s0, s2, s1, s3]);
+    Tensor::new(layout.unwrap(), tensor.place)
+}
+
+fn layer(tokens: usize, keys: usize) -> Graph {
+    let m = &mut Model::default();
+    let (x, positions) = (m.tensor(F32, &[4096, tokens]), m.tensor(I32, &[tokens]));
+    let normed = m.norm(x, 3);
+    let [q, k] = [32, 8].map(|heads| {
+        let (flat, dims) = (m.product(Q4_K, 128 * heads, normed), [128, heads, tokens]);
+        let rope = Op::Rope(Rope::new(RopeMode::Normal, 128, 5e5));
+        m.op(rope, &dims, &[view(flat, &dims), positions])
+    });
+    let [k, v] = [view(k, &[1024, tokens]), m.product(Q6_K, 1024, normed)].map(|rows| {
+        let (cache, ids) = (m.tensor(F16, &[1024, 1 << 17]), m.tensor(I64, &[tokens]));
+        by_head(m.write(Op::SetRows, cache, &[rows, ids], 1), 8, keys)
+    });
+    let srcs = [by_head(q, 32, tokens), k, v, m.tensor(F16, &[keys, tokens])];
+    let heads = m.op(Op::FlashAttention(Attention::new(0.088)), &[128, 32, tokens], &srcs);
+    let (out, sum) =
+        (m.product(Q4_K, 4096, view(heads, &[4096, tokens])), m.tensor(F32, &[4096, tokens]));
+    m.write(Op::Binary(Binary::Add), sum, &[out, x], 2);
+
+    let normed = m.norm(sum, 2);
+    let gate_and_up = [(); 2].map(|()| m.product(Q4_K, 14336, normed));
+    let gated = m.op(Op::Glu { kind: Glu::Swiglu, swapped: false }, &[14336, tokens], &gate_and_up);
+    let down = m.product(Q6_K, 4096, gated);
+    let sum = m.op(Op::Binary(Binary::Add), &[4096, tokens], &[down, sum]);
+    let normed = m.norm(sum, 1);
+    m.product(Q6_K, 51865, normed);
+    Graph::new(m.nodes.clone()).unwrap()
+}
+
+fn plan(graph: &Graph, target: &Target) -> Plan {
+    compile(graph, target, &|_, _| true, &vec![Way::Fused; graph.nodes().len()], &Plan::default())
+}
+
+/// The sample of a graph of one step.
+fn sample_of(nodes: Vec<Node>, target: &Target) -> Sample {
+    let plan = plan(&Graph::new(nodes.clone()).unwrap(), target);
+    let kernels = Kernels::of(&plan.steps[0].work);
+    Sample::find(&nodes, target, &|_, _| true, &kernels)
+        .unwrap_or_else(|error| panic!("{kernels}: {error}"))
+}
+
+#[test]
+fn a_result_whose_sizes_follow_from_the_source_shrinks_with_it() {
+    let (window, image) = (Window::new([1, 1], [0, 0], [1, 1]), [2048, 2048, 6]);
+    let pad = Op::Pad { before: [1, 0, 0, 0], after: [2, 5, 0, 0], circular: false };
+    let pool = Op::Pool2d { kind: Pool::Max, size: [3, 3], window };
+    for (op, dims) in [(pad, [2051, 2053, 6]), (pool, [2046, 2046, 6])] {
+        let mut m = Model::default();
+        let x = m.tensor(F32, &image);
+        m.op(op, &dims, &[x]);
+        assert!(sample_of(m.nodes, &made_up::portable()).bytes < 4 << 20, "{op:?}");
+    }
+}
+
+#[test]
+fn a_sample_has_none_of_its_callers_odd_values() {
+    let mut m = Model::default();
+    let srcs = [m.tensor(F32, &[64, 2, 3]), m.tensor(I32, &[3])];
+    m.op(Op::Rope(Rope::new(RopeMode::Neox, 64, 0.0001)), &[64, 2, 3], &srcs);
+    let sample = sample_of(m.nodes, &made_up::portable());
+    assert!(matches!(sample.graph.nodes()[0].op(), Op::Rope(rope) if rope.freq_base > 1.0));
+}
+
+#[test]
+fn every_step_of_a_large_layer_shrinks() {
+    for target in made_up::ALL.map(|made_up| made_up()) {
+        for (tokens, keys) in [(1, 256), (1, 1 << 16), (7, 256), (512, 8192)] {
+            let graph = layer(tokens, keys);
+            let plan = plan(&graph, &target);
+            assert!(plan.steps.len() < graph.nodes().len());
+            for step in &plan.steps {
+                let kernels = Kernels::of(&step.work);
+                let nodes: Vec<_> =
+                    step.nodes.iter().map(|&at| graph.nodes()[at].clone()).collect();
+                let sample = Sample::find(&nodes, &target, &|_, _| true, &kernels);
+                let sample = sample.unwrap_or_else(|error| panic!("{kernels}: {error}"));
+                assert!(sample.work() <= ROUNDS[2].1, "{kernels}: {}", sample.work());
+            }
+        }
+    }
+}

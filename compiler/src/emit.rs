@@ -1,0 +1,83 @@
+//! Collects the launches of one step.
+
+use ggbay_core::Tensor;
+
+use crate::kernel::{Kernel, Memory, Pointer, Scratch, Variant};
+use crate::plan::{Cost, Launch, Work};
+use crate::target::Target;
+
+/// Work in one launch, for each compute unit. A slow GPU then stays well within the two seconds
+/// that a display's watchdog allows.
+const FLOPS_PER_UNIT: usize = 1 << 30;
+
+pub(crate) struct Emitter<'a> {
+    pub(crate) target: &'a Target,
+    pub(crate) work: Work,
+}
+
+impl<'a> Emitter<'a> {
+    pub(crate) fn new(target: &'a Target) -> Self {
+        Self { target, work: Work::default() }
+    }
+
+    pub(crate) fn scratch(&mut self, which: Scratch, bytes: usize) -> Pointer {
+        let needed = &mut self.work.scratch[which as usize];
+        *needed = bytes.max(*needed);
+        Pointer { memory: Memory::Scratch(which), offset: 0, end: bytes }
+    }
+
+    /// Launches `groups` work-groups of about `threads`.
+    pub(crate) fn launch(
+        &mut self,
+        kernel: &impl Kernel,
+        threads: usize,
+        groups: usize,
+        cost: Cost,
+    ) {
+        if groups > 0 {
+            let (variant, arguments) = Variant::of(kernel, threads, self.target);
+            self.work.launches.push(Launch { variant, arguments, groups, cost });
+        }
+    }
+
+    /// Launches at least `units` threads.
+    pub(crate) fn cover(&mut self, kernel: &impl Kernel, threads: usize, units: usize, cost: Cost) {
+        self.launch(kernel, threads, units.div_ceil(self.target.threads(threads)), cost);
+    }
+
+    /// Launches a thread for each element of a result.
+    pub(crate) fn for_each_element(&mut self, kernel: &impl Kernel, dst: Tensor) {
+        self.cover(kernel, 256, dst.layout.len(), Cost::moving(&[dst.layout; 2]));
+    }
+
+    /// Launches a work-group for each of `rows` rows of this length.
+    pub(crate) fn for_each_row(
+        &mut self,
+        kernel: &impl Kernel,
+        length: usize,
+        rows: usize,
+        cost: Cost,
+    ) {
+        self.launch(kernel, if length <= 512 { 64 } else { 256 }, rows, cost);
+    }
+
+    /// Launches `tiles` work-groups in as many turns as the watchdog needs. `from` gives the
+    /// kernel for the number of a turn's first tile.
+    pub(crate) fn in_turns<K: Kernel>(
+        &mut self,
+        from: impl Fn(usize) -> K,
+        threads: usize,
+        tiles: usize,
+        cost: Cost,
+    ) {
+        let Target { facts, capabilities, .. } = self.target;
+        let speed = if capabilities.matrix_unit.is_some() { 16 } else { 1 };
+        let turns =
+            cost.flops.div_ceil(facts.compute_units * FLOPS_PER_UNIT * speed).clamp(1, tiles);
+        let step = tiles.div_ceil(turns);
+        let cost = Cost { bytes: cost.bytes / turns, flops: cost.flops / turns, ..cost };
+        for first in (0..tiles).step_by(step) {
+            self.launch(&from(first), threads, step.min(tiles - first), cost);
+        }
+    }
+}

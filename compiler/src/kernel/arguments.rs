@@ -1,0 +1,94 @@
+//! A launch's arguments as plain data, which name buffers by slot.
+
+use ggbay_core::Tensor;
+
+/// Numbers go to a kernel in vectors of 64 bytes.
+pub(super) const WORDS: usize = 16;
+pub(super) const LONGS: usize = 8;
+
+/// The device's scratch buffers, which launches of one plan pass data through.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scratch {
+    /// Lasts for one step.
+    Work,
+    /// The spans of a mask, which last from layer to layer.
+    Spans,
+}
+
+impl Scratch {
+    pub const COUNT: usize = 2;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Memory {
+    Slot(usize),
+    Scratch(Scratch),
+    /// A copy of [`codebooks`](super::codebooks).
+    Codebooks,
+}
+
+/// A place in device memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Pointer {
+    pub memory: Memory,
+    pub offset: usize,
+    /// The bytes that its buffer must have.
+    pub end: usize,
+}
+
+impl Pointer {
+    #[must_use]
+    pub(crate) fn plus(self, bytes: usize) -> Self {
+        Self { offset: self.offset + bytes, ..self }
+    }
+}
+
+impl From<Tensor> for Pointer {
+    fn from(tensor: Tensor) -> Self {
+        Self {
+            memory: Memory::Slot(tensor.place.slot),
+            offset: tensor.place.offset,
+            end: tensor.range().end,
+        }
+    }
+}
+
+/// What one of a kernel's parameters gets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Argument {
+    /// A buffer, which must have this many bytes.
+    Buffer {
+        memory: Memory,
+        bytes: usize,
+    },
+    /// This many bytes of local memory.
+    Local(usize),
+    Numbers([u8; 64]),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Arguments {
+    pub(super) buffers: Vec<(Memory, usize)>,
+    pub(super) locals: Vec<usize>,
+    pub(super) words: Vec<u32>,
+    pub(super) longs: Vec<u64>,
+}
+
+impl Arguments {
+    /// In the order of the kernel's parameters.
+    pub fn iter(&self) -> impl Iterator<Item = Argument> {
+        let vectors = [bytemuck::cast_slice(&self.words), bytemuck::cast_slice(&self.longs)];
+        let numbers = vectors.into_iter().flat_map(|bytes: &[u8]| bytes.chunks(64)).map(|part| {
+            let mut vector = [0; 64];
+            vector[..part.len()].copy_from_slice(part);
+            Argument::Numbers(vector)
+        });
+        let buffers =
+            self.buffers.iter().map(|&(memory, bytes)| Argument::Buffer { memory, bytes });
+        buffers.chain(self.locals.iter().copied().map(Argument::Local)).chain(numbers)
+    }
+
+    pub(crate) fn names(&self, memory: Memory) -> bool {
+        self.buffers.iter().any(|&(named, _)| named == memory)
+    }
+}

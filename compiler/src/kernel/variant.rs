@@ -1,0 +1,127 @@
+//! One kernel with its compile-time choices: what a program is built from and cached under.
+
+use std::ffi::CStr;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use ggbay_kernels::{self as files, Source};
+
+use super::text::Text;
+use super::{Arguments, Declarations, Format, Kernel, Name, Passed, Storage, Switch};
+use crate::target::{Capabilities, Language, Retarget, Target};
+
+#[derive(Debug, Clone)]
+pub struct Variant {
+    pub kernel: &'static str,
+    pub threads: usize,
+    capabilities: Capabilities,
+    exact_division: bool,
+    switches: Vec<Switch>,
+    /// These two follow from `kernel`.
+    file: Source,
+    declare: fn(&Name, &mut Declarations<'_>),
+}
+
+impl Variant {
+    /// The program and the arguments for a kernel, in work-groups of about `threads`.
+    pub(crate) fn of<K: Kernel>(kernel: &K, threads: usize, target: &Target) -> (Self, Arguments) {
+        let mut passed = Passed::default();
+        kernel.pass(&mut passed);
+        let Passed { switches, arguments } = passed;
+        let encodes = switches.iter().any(|it| matches!(it, Switch::Rows(_, Storage::Encoded)));
+        let variant = Self {
+            kernel: K::NAME,
+            threads: target.threads(threads),
+            capabilities: target.capabilities,
+            exact_division: encodes && target.facts.exact_division,
+            switches,
+            file: K::FILE,
+            declare: K::declare,
+        };
+        (variant, arguments)
+    }
+
+    /// The program's text.
+    pub fn source(&self) -> String {
+        let Capabilities { vendor, shuffle_lanes, subgroups, dot_product, half_floats, .. } =
+            self.capabilities;
+        let mut declared = Declarations::new(&self.switches);
+        declared.define(&format!("BUILD_{}", self.kernel), 1);
+        for (name, value) in [
+            ("THREADS", self.threads),
+            ("SHUFFLE_LANES", shuffle_lanes),
+            ("SUBGROUPS", subgroups.into()),
+            ("DOT_PRODUCT", dot_product.into()),
+            ("HALF_FLOATS", half_floats.into()),
+        ] {
+            declared.define(name, value);
+        }
+        (self.declare)(&Name::default(), &mut declared);
+
+        let mut text = Text::after(declared.text());
+        let intrinsics = vendor.and_then(|vendor| vendor.intrinsics);
+        let common = [files::VENDOR_PORTABLE, files::LIB_TENSOR, files::LIB_BYTES, files::LIB_TEAM];
+        for file in
+            [files::LIB_BASE].into_iter().chain(intrinsics).chain(common).chain(declared.files)
+        {
+            text.include(file, "");
+        }
+        for (prefix, dtype) in &declared.readers {
+            match Format::of(*dtype) {
+                Some(format) => {
+                    text.include(files::WEIGHTS_CONTRACT, "");
+                    text.include(format.file, prefix);
+                    text.include(files::WEIGHTS_QUANTIZED, prefix);
+                }
+                None => text.include(files::WEIGHTS_DENSE, prefix),
+            }
+        }
+        text.include(self.file, "");
+        text.finish()
+    }
+
+    pub fn options(&self) -> &'static CStr {
+        match (self.capabilities.language, self.exact_division) {
+            (Language::C12, false) => c"-cl-std=CL1.2 -w",
+            (Language::C12, true) => c"-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt",
+            (Language::C20, false) => c"-cl-std=CL2.0 -w",
+            (Language::C20, true) => c"-cl-std=CL2.0 -w -cl-fp32-correctly-rounded-divide-sqrt",
+            (Language::C30, false) => c"-cl-std=CL3.0 -w",
+            (Language::C30, true) => c"-cl-std=CL3.0 -w -cl-fp32-correctly-rounded-divide-sqrt",
+        }
+    }
+
+    /// The second build that a source of this variant may ask for.
+    pub fn retarget(&self) -> Option<Retarget> {
+        self.capabilities.vendor?.retarget
+    }
+
+    fn key(&self) -> (&str, usize, &Capabilities, bool, &[Switch]) {
+        (self.kernel, self.threads, &self.capabilities, self.exact_division, &self.switches)
+    }
+}
+
+impl PartialEq for Variant {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Variant {}
+
+impl Hash for Variant {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
+/// The kernel with its operands' types, as in `product_vector q4_K q6_K`.
+impl fmt::Display for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.kernel)?;
+        self.switches.iter().try_for_each(|switch| match switch {
+            Switch::Rows(dtype, storage) if *storage != Storage::Opaque => write!(f, " {dtype}"),
+            _ => Ok(()),
+        })
+    }
+}

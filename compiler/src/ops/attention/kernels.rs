@@ -1,0 +1,99 @@
+//! The kernels of `cl/attention`, whose files say what each field means.
+
+use ggbay_core::Tensor;
+use ggbay_kernels::Source;
+
+use crate::kernel::{Ptr, Rows, group, kernel};
+use crate::ops::soft_max::Alibi;
+
+group! {
+    pub(super) struct Attention {
+        switches {
+            dk: usize,
+            dv: usize,
+            v_in_k: bool,
+            split: bool,
+        }
+        arguments {
+            dst: Ptr<f32>,
+            q: Rows,
+            k: Rows,
+            v: Rows,
+            mask: Option<Tensor>,
+            scale: f32,
+            cap: Option<f32>,
+            alibi: Alibi,
+            sinks: Option<Ptr<f32>>,
+            spans: Option<Ptr<[u32; 2]>>,
+            cells: Option<Ptr<u32>>,
+            splits: usize,
+            sharing: usize,
+        }
+    }
+}
+
+kernel! {
+    pub(super) struct Vector = "attention_vector" in ATTENTION_VECTOR {
+        switches {
+            lanes: usize,
+            heads: usize,
+            keys: usize,
+        }
+        arguments {
+            a: Attention,
+        }
+    }
+}
+
+kernel! {
+    pub(super) struct Tiled = "attention_tiled" in ATTENTION_TILED {
+        switches {
+            tile: usize,
+            chunk: usize,
+        }
+        arguments {
+            a: Attention,
+        }
+    }
+}
+
+kernel! {
+    pub(super) struct OnMatrixUnit = "attention_tensor" in ATTENTION_TENSOR {
+        switches {
+            warps: Option<Source>,
+            bfloat: bool,
+            tile: usize,
+            shares: usize,
+            /// The mask is F16, and can be read two keys at a time.
+            mask_pairs: bool,
+        }
+        arguments {
+            a: Attention,
+        }
+    }
+}
+
+kernel! {
+    pub(super) struct Merge = "attention_merge" in ATTENTION_MERGE {
+        switches {
+            max_splits: usize,
+        }
+        arguments {
+            dst: Ptr<f32>,
+            parts: Ptr<f32>,
+            sinks: Option<Ptr<f32>>,
+            length: usize,
+            heads: usize,
+            splits: usize,
+        }
+    }
+}
+
+kernel! {
+    pub(super) struct Spans = "mask_spans" in ATTENTION_SPANS {
+        arguments {
+            spans: Ptr<[u32; 2]>,
+            mask: Tensor,
+        }
+    }
+}

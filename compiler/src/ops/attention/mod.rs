@@ -1,0 +1,267 @@
+//! Fused attention: a vector kernel for few queries, and tiled ones for many.
+
+mod kernels;
+
+use ggbay_core::{DType, Op, Tensor, op};
+use kernels::{Attention, Merge, OnMatrixUnit, Spans, Tiled, Vector};
+
+use super::Choice;
+use super::site::{Site, are_f32, is_aligned, is_readable, need};
+use super::soft_max::Alibi;
+use crate::emit::Emitter;
+use crate::kernel::{Kernel, Ptr, Rows, Scratch};
+use crate::plan::Cost;
+use crate::target::Target;
+
+/// A thread loads this many elements of a head at once.
+const SLICE: usize = 8;
+const MAX_HEAD: usize = 256;
+/// The largest head that one warp, or one pass through local memory, takes whole.
+const WHOLE_HEAD: usize = 256;
+/// Keys that are worth a work-group of their own.
+const KEYS_PER_SPLIT: usize = 128;
+const MAX_SPLITS: usize = 64;
+/// Rows (queries times heads that share their keys) from which a matrix unit wins.
+const TENSOR_ROWS: usize = 16;
+/// The same for the portable tiled kernel.
+const TILED_ROWS: usize = 32;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Operands {
+    params: op::Attention,
+    dst: Tensor,
+    q: Rows,
+    k: Rows,
+    v: Rows,
+    mask: Option<Tensor>,
+    sinks: Option<Tensor>,
+    /// The row of the cache for each key.
+    cells: Option<Tensor>,
+    /// An earlier step has left the spans of [`Operands::spanned_mask`] in scratch memory.
+    pub(crate) has_spans: bool,
+}
+
+pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
+    let (Op::FlashAttention(params) | Op::IndexedAttention(params)) = site.op() else {
+        return None;
+    };
+    let ([dst, q, k, v], [mask, sinks, cells]) =
+        (site.operands()?, [3, 4, 5].map(|at| site.node.src(at)));
+    let has_rows = |tensor: &Tensor| !tensor.layout.is_empty() && tensor.layout.rows() < 1 << 27;
+    let is_cache = |cache: &Tensor| {
+        let head = cache.layout.shape()[0];
+        is_readable(&cache.layout)
+            && has_rows(cache)
+            && head.is_multiple_of(SLICE)
+            && head <= MAX_HEAD
+    };
+    need(are_f32(&[q, dst]) && dst.layout.is_contiguous() && is_cache(&k) && is_cache(&v))?;
+    need(mask.is_none_or(|mask| mask.layout.dtype().is_float() && has_rows(&mask)))?;
+    let [q, k, v] = [q, k, v].map(|tensor| site.rows(tensor, SLICE));
+    Some(Choice::Attention(
+        Operands { params, dst, q, k, v, mask, sinks, cells, has_spans: false }.into(),
+    ))
+}
+
+fn shape(rows: Rows) -> [usize; 4] {
+    rows.tensor.layout.shape()
+}
+
+impl Operands {
+    /// The mask, if the launch that finds its rows' visible keys pays. One query sees most of its keys.
+    pub(crate) fn spanned_mask(&self) -> Option<Tensor> {
+        self.mask.filter(|_| shape(self.q)[1] > 1)
+    }
+
+    fn keys(&self) -> usize {
+        self.cells.map_or(shape(self.k)[1], |cells| cells.layout.shape()[0])
+    }
+
+    /// The head sizes of keys and of values.
+    fn heads(&self) -> [usize; 2] {
+        [shape(self.k)[0], shape(self.v)[0]]
+    }
+
+    /// Whether each value is the start of its key, as in latent attention.
+    fn has_v_in_k(&self) -> bool {
+        let [k, v] =
+            [self.k, self.v].map(|Rows { tensor: Tensor { layout, place, .. }, .. }| {
+                let ([_, outer @ ..], strides) = (layout.shape(), layout.strides());
+                let steps: [_; 3] =
+                    std::array::from_fn(|dim| (outer[dim] > 1).then_some(strides[dim + 1]));
+                (place, layout.dtype(), strides[0], outer, steps)
+            });
+        k == v && shape(self.v)[0] <= shape(self.k)[0]
+    }
+
+    /// How many neighbouring heads have the same keys, values and mask.
+    fn sharing(&self) -> usize {
+        let alike = shape(self.k)[2] == shape(self.v)[2]
+            && self.mask.is_none_or(|mask| mask.layout.shape()[2] == 1);
+        if alike { shape(self.q)[2] / shape(self.k)[2] } else { 1 }
+    }
+
+    /// Into how many parts to cut the keys, so that `groups` work-groups become about `wanted`.
+    fn splits(&self, groups: usize, wanted: usize) -> usize {
+        (wanted / groups).min(self.keys() / KEYS_PER_SPLIT).clamp(1, MAX_SPLITS)
+    }
+
+    pub(super) fn emit(&self, out: &mut Emitter<'_>) {
+        if let Some(mask) = self.spanned_mask().filter(|_| !self.has_spans) {
+            let kernel = Spans { spans: spans_of(out, mask), mask };
+            out.launch(&kernel, 256, mask.layout.rows(), Cost::moving(&[mask.layout]));
+        }
+        let many = shape(self.q)[1] > 1;
+        if !(many && (self.on_matrix_unit(out).is_some() || self.tiled(out).is_some())) {
+            self.vector(out);
+        }
+    }
+
+    fn vector(&self, out: &mut Emitter<'_>) {
+        let target @ Target { facts, capabilities, tuning, .. } = out.target;
+        let ([dk, dv], rows) = (self.heads(), self.q.tensor.layout.rows());
+        let lanes = dk.max(dv).div_ceil(SLICE).next_power_of_two().min(target.threads(32));
+        let slices = dk.max(dv).div_ceil(SLICE * lanes);
+        // A short context is a matter of latency, so every head gets a work-group. In a long one,
+        // heads that share their keys read them once.
+        let short = self.keys() <= tuning.attention_whole && rows <= 2 * facts.compute_units;
+        let most = if short { 1 } else { 4usize.div_ceil(slices) };
+        let heads = (1..=most).rev().find(|&n| self.sharing().is_multiple_of(n)).unwrap_or(1);
+        let keys = if heads == 1 { tuning.attention_keys } else { tuning.attention_keys.min(4) };
+        let keys = keys.div_ceil(slices);
+        let mut threads =
+            target.threads(if short { tuning.attention_threads } else { 128 }).max(lanes);
+        let scratch = if capabilities.shuffle_lanes == 0 { 2 * keys * heads } else { 0 };
+        while threads > lanes
+            && threads * 4 * (SLICE * dv.div_ceil(SLICE * lanes) + 3 + scratch) > facts.local_bytes
+        {
+            threads /= 2;
+        }
+        let groups = rows / heads;
+        let splits = if short { 1 } else { self.splits(groups, 3 * facts.compute_units) };
+        self.launch(out, |a| Vector { lanes, heads, keys, a }, threads, groups, splits);
+    }
+
+    fn on_matrix_unit(&self, out: &mut Emitter<'_>) -> Option<()> {
+        let (unit, [dk, dv]) = (out.target.capabilities.matrix_unit?, self.heads());
+        // Values beyond half precision would overflow.
+        let is_wide =
+            |cache: &Rows| matches!(cache.tensor.layout.dtype(), DType::F32 | DType::BF16);
+        need(
+            ![self.k, self.v].iter().any(is_wide)
+                && shape(self.q)[1] * self.sharing() >= TENSOR_ROWS,
+        )?;
+        let (shares, threads) = match dk.max(dv) {
+            ..=WHOLE_HEAD => (1, out.target.tuning.attention_tensor_threads),
+            _ => (4, 256),
+        };
+        let tile = if dk.max(dv) > 128 { 32 } else { 64 };
+        let pitch = |head: usize| 2 * head.next_multiple_of(16 * shares) + 16;
+        let exchanged = if shares > 1 { 2 * threads } else { 0 };
+        let second = pitch(if self.has_v_in_k() { dk } else { dv });
+        need(tile * (pitch(dk) + second + exchanged) <= unit.local_bytes)?;
+        let mask_pairs = self
+            .mask
+            .is_some_and(|mask| mask.layout.dtype() == DType::F16 && is_aligned(&mask, 2, 4));
+        let kernel = |a| OnMatrixUnit {
+            warps: Some(unit.warps),
+            bfloat: false,
+            tile,
+            shares,
+            mask_pairs,
+            a,
+        };
+        self.in_bands(out, kernel, threads, threads / 2 / shares);
+        Some(())
+    }
+
+    fn tiled(&self, out: &mut Emitter<'_>) -> Option<()> {
+        let (target, [dk, dv]) =
+            (out.target, self.heads().map(|head| head.next_multiple_of(SLICE)));
+        need(
+            target.tuning.attention_tiled == 1 && shape(self.q)[1] * self.sharing() >= TILED_ROWS,
+        )?;
+        let chunk = if dk.max(dv) <= WHOLE_HEAD { dk.max(dv) } else { 128 };
+        let fits = |&(threads, tile): &(usize, usize)| {
+            let fours = threads / 16 * (dk + tile + 2) + tile * (chunk / 4 + 1) + 2 * threads;
+            target.threads(threads) == threads && 16 * fours <= target.facts.local_bytes
+        };
+        let (threads, tile) = [(128, 32), (64, 32), (64, 16), (32, 16)].into_iter().find(fits)?;
+        self.in_bands(out, |a| Tiled { tile, chunk, a }, threads, threads / 4);
+        Some(())
+    }
+
+    /// Launches a kernel whose work-groups each take a band of `height` rows.
+    fn in_bands<K: Kernel>(
+        &self,
+        out: &mut Emitter<'_>,
+        kernel: impl FnOnce(Attention) -> K,
+        threads: usize,
+        height: usize,
+    ) {
+        let [_, queries, heads, batches] = shape(self.q);
+        let groups =
+            (queries * self.sharing()).div_ceil(height) * (heads / self.sharing()) * batches;
+        let splits = self.splits(groups, 2 * out.target.facts.compute_units);
+        self.launch(out, kernel, threads, groups, splits);
+    }
+
+    /// Launches `groups` work-groups for each split, and merges the splits.
+    fn launch<K: Kernel>(
+        &self,
+        out: &mut Emitter<'_>,
+        kernel: impl FnOnce(Attention) -> K,
+        threads: usize,
+        groups: usize,
+        splits: usize,
+    ) {
+        let Self { params, dst, q, k, v, mask, .. } = *self;
+        let ([dk, dv], [_, queries, heads, _], rows) =
+            (self.heads(), shape(q), q.tensor.layout.rows());
+        let (cap, sinks) =
+            ((params.softcap != 0.0).then_some(params.softcap), self.sinks.map(Ptr::from));
+        let parts =
+            (splits > 1).then(|| out.scratch(Scratch::Work, rows * splits * (dv + 2) * 4).into());
+        let attention = Attention {
+            dk,
+            dv,
+            v_in_k: self.has_v_in_k(),
+            split: parts.is_some(),
+            dst: parts.unwrap_or(dst.into()),
+            q,
+            k,
+            v,
+            mask,
+            scale: params.scale / cap.unwrap_or(1.0),
+            cap,
+            alibi: Alibi::new(params.max_bias, heads),
+            sinks,
+            spans: self.spanned_mask().map(|mask| spans_of(out, mask)),
+            cells: self.cells.map(Ptr::from),
+            splits,
+            sharing: self.sharing(),
+        };
+        let cost = Cost {
+            sizes: [dk, self.keys(), queries],
+            flops: (2 * (dk + dv) * rows).saturating_mul(self.keys()),
+            ..Cost::moving(&[q.tensor.layout, k.tensor.layout, v.tensor.layout, dst.layout])
+        };
+        out.launch(&kernel(attention), threads, groups * splits, cost);
+        if let Some(parts) = parts {
+            let merge = Merge {
+                max_splits: MAX_SPLITS,
+                dst: dst.into(),
+                parts,
+                sinks,
+                length: dv,
+                heads,
+                splits,
+            };
+            out.launch(&merge, 128, rows, Cost::moving(&[dst.layout]));
+        }
+    }
+}
+
+fn spans_of(out: &mut Emitter<'_>, mask: Tensor) -> Ptr<[u32; 2]> {
+    out.scratch(Scratch::Spans, mask.layout.rows() * 8).into()
+}

@@ -1,0 +1,79 @@
+//! One module for each family of ops, with its kernels' structs.
+//!
+//! A family's `select` gives a choice for the nodes that it can compute, and nothing for any other.
+//! Whether it gives one must not depend on where the operands lie. For most ops the choice is the
+//! work itself. Those that others can fuse with have a description, and an `emit` for it.
+
+pub(crate) mod attention;
+pub(crate) mod elementwise;
+mod movement;
+pub(crate) mod norm;
+mod patch;
+pub(crate) mod product;
+mod recurrent;
+mod reduce;
+pub(crate) mod rope;
+mod rows;
+mod site;
+mod soft_max;
+mod solve;
+mod sort;
+mod tile;
+mod window;
+
+use std::sync::Arc;
+
+use ggbay_core::Node;
+use site::Site;
+
+use crate::access::IsPacked;
+use crate::emit::Emitter;
+use crate::plan::Work;
+use crate::target::Target;
+
+const FAMILIES: &[fn(&Site<'_>) -> Option<Choice>] = &[
+    product::select,
+    elementwise::select,
+    norm::select,
+    rope::select,
+    rows::select,
+    attention::select,
+    soft_max::select,
+    movement::select,
+    patch::select,
+    recurrent::select,
+    reduce::select,
+    solve::select,
+    sort::select,
+    tile::select,
+    window::select,
+];
+
+/// How to compute a node, with any that have been fused into it.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Choice {
+    Ready(Arc<Work>),
+    Norm(Box<norm::Norm>),
+    Rope(Box<rope::Rope>),
+    Products(Box<product::Batch>),
+    Attention(Box<attention::Operands>),
+}
+
+pub(crate) fn select(node: &Node, target: &Target, is_packed: IsPacked<'_>) -> Option<Choice> {
+    let site = Site { node, target, is_packed };
+    FAMILIES.iter().find_map(|select| select(&site))
+}
+
+impl Choice {
+    pub(crate) fn emit(&self, target: &Target) -> Arc<Work> {
+        let mut out = Emitter::new(target);
+        match self {
+            Self::Ready(work) => return work.clone(),
+            Self::Norm(norm) => norm.emit(&mut out),
+            Self::Rope(rope) => rope.emit(&mut out),
+            Self::Products(batch) => batch.emit(&mut out),
+            Self::Attention(operands) => operands.emit(&mut out),
+        }
+        Arc::new(out.work)
+    }
+}

@@ -1,0 +1,70 @@
+//! Matrix products, with what may be fused before and after them.
+//!
+//! Products that read the same columns form a [`Batch`], which takes one of three routes.
+
+mod batch;
+mod clblast;
+mod places;
+mod tensor;
+mod tiled;
+mod vector;
+
+pub(crate) use batch::{Batch, Columns, Part, Prologue, Route};
+use ggbay_core::op::{Precision, Rounding};
+use ggbay_core::{DType, Op, Tensor};
+use places::Spread;
+
+use super::Choice;
+use super::site::{Site, are_f32, is_floats, is_readable, need};
+use crate::access::MAX_COUNT;
+use crate::emit::Emitter;
+use crate::target::Target;
+
+pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
+    let (Op::MulMat { .. } | Op::MulMatId, [dst, w, x]) = (site.op(), site.operands()?) else {
+        return None;
+    };
+    need(is_readable(&w.layout) && !w.layout.is_empty() && w.layout.rows() <= MAX_COUNT)?;
+    need(is_floats(&x) && are_f32(&[dst]) && dst.layout.is_contiguous())?;
+    need(vector::staged_bytes(&x.layout, false) <= site.target.facts.max_alloc)?;
+    let (experts, precision) = (site.node.src(2), site.node.signature().precision());
+    let batch = Batch {
+        route: route(site.target, w, &Spread::new(w, x, experts), precision),
+        columns: Columns { x, prologue: Prologue::None },
+        parts: vec![Part::new(site.rows(w, 32), dst)],
+        experts,
+        rotation: None,
+        columns_last: true,
+    };
+    clblast::select(site, &batch).or(Some(Choice::Products(batch.into())))
+}
+
+fn route(target: &Target, w: Tensor, spread: &Spread, precision: Precision) -> Route {
+    let Target { facts, capabilities, tuning, .. } = target;
+    let (dtype, length) = (w.layout.dtype(), w.layout.shape()[0]);
+    let bfloat = dtype == DType::BF16;
+    // F32 weights are not rounded to fit a matrix unit.
+    let unit = capabilities.matrix_unit.filter(|_| {
+        dtype != DType::F32
+            && precision.allows_columns(if bfloat { Rounding::BF16 } else { Rounding::F16 })
+            && tensor::fits(length, spread, facts)
+    });
+    let few = if unit.is_some() { tuning.vector_columns_tensor } else { tuning.vector_columns };
+    // The vector kernel reads an expert once for each column, and any other matrix for four.
+    let few = if spread.has_experts() { few.div_ceil(4) } else { few };
+    if spread.typical() <= few || spread.experts() > places::MAX_EXPERTS {
+        Route::Vector { bytes: precision.allows_columns(Rounding::Q8) }
+    } else {
+        unit.map_or(Route::Tiled, |unit| Route::Tensor { unit, bfloat })
+    }
+}
+
+impl Batch {
+    pub(super) fn emit(&self, out: &mut Emitter<'_>) {
+        match self.route {
+            Route::Vector { bytes } => vector::emit(out, self, bytes),
+            Route::Tensor { unit, bfloat } => tensor::emit(out, self, unit, bfloat),
+            Route::Tiled => tiled::emit(out, self),
+        }
+    }
+}

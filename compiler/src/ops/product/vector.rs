@@ -1,0 +1,228 @@
+//! The matrix-vector route.
+
+use ggbay_core::{DType, Layout, Tensor};
+
+use super::batch::{Batch, Columns, Part, Prologue, fields};
+use crate::emit::Emitter;
+use crate::kernel::{Local, Prefixed, Ptr, Scratch, Storage, kernel};
+use crate::ops::rope::Rotation;
+use crate::ops::site::is_aligned;
+use crate::target::Target;
+
+/// Local memory left for a kernel's norm.
+const RESERVED_LOCAL_BYTES: usize = 2 << 10;
+/// The bytes of a row that a thread has under way at most; more would spill registers.
+const BYTES_UNDER_WAY: usize = 40;
+
+kernel! {
+    struct Stage = "stage_vector" in PRODUCT_VECTOR_STAGE {
+        switches {
+            integer: bool,
+            woven: usize,
+        }
+        arguments {
+            staged: Ptr<[u32; 4]>,
+            source: fields::Source,
+        }
+    }
+}
+
+kernel! {
+    /// See `vector.cl` and `vector_part.cl`.
+    struct Vector = "product_vector" in PRODUCT_VECTOR {
+        switches {
+            integer: bool,
+            woven: usize,
+            columns: usize,
+            pairs: usize,
+            lanes: usize,
+            depth: usize,
+            /// There are several sets of columns.
+            batched: bool,
+            early: bool,
+            even: bool,
+        }
+        arguments {
+            source: fields::Source,
+            /// One of these two holds the columns.
+            staged: Option<Ptr<[u32; 4]>>,
+            own_columns: Option<Local<[u32; 4]>>,
+            spread: usize,
+            experts: Option<Tensor>,
+            rotation: Option<Rotation>,
+            a: Prefixed<fields::Part>,
+            b: Option<Prefixed<fields::Part>>,
+            c: Option<Prefixed<fields::Part>>,
+        }
+    }
+}
+
+/// One column as `vector_stage.cl` lays it out.
+fn column_bytes(x: &Layout, integer: bool) -> usize {
+    x.shape()[0].div_ceil(32) * if integer { 48 } else { 144 }
+}
+
+pub(super) fn staged_bytes(x: &Layout, integer: bool) -> usize {
+    (column_bytes(x, integer) + 16).saturating_mul(x.rows())
+}
+
+/// How columns are laid out for the kernel.
+#[derive(Debug, Clone, Copy)]
+struct Form {
+    /// As 8-bit integers, not floats.
+    integer: bool,
+    /// The elements in 16 bytes, if `dense.cl` weaves the weights; else 0.
+    woven: usize,
+}
+
+impl Form {
+    fn of(target: &Target, batch: &Batch, may_round: bool) -> Self {
+        let has_dot = target.capabilities.dot_product || target.tuning.vector_integer == 1;
+        let dtype = |part: &Part| part.weights.layout.dtype();
+        let integer =
+            may_round && has_dot && batch.parts.iter().all(|part| dtype(part).is_quantized());
+        let size = dtype(&batch.parts[0]).block_bytes();
+        let weaves = batch.parts.iter().all(|part| {
+            part.storage == Storage::Aligned
+                && dtype(part).block_bytes() == size
+                && is_aligned(&part.weights, 256, 16)
+        });
+        Self { integer, woven: if weaves { 16 / size } else { 0 } }
+    }
+}
+
+/// How the work falls to threads; see `vector_part.cl`.
+#[derive(Debug, Clone, Copy)]
+struct Shape {
+    threads: usize,
+    columns: usize,
+    /// The sets of that many columns.
+    sets: usize,
+    pairs: usize,
+    /// The runs of that many pairs of rows, in all matrices.
+    runs: usize,
+    lanes: usize,
+    depth: usize,
+}
+
+impl Shape {
+    fn of(target: &Target, batch: &Batch, form: Form) -> Self {
+        let Target { facts, tuning, .. } = target;
+        let [length, count, planes, cubes] = batch.columns.x.layout.shape();
+        let groups = length.div_ceil(32);
+        let columns = if batch.experts.is_some() { 1 } else { count.next_power_of_two().min(4) };
+        let sets =
+            batch.experts.map_or(count.div_ceil(columns) * planes * cubes, |ids| ids.layout.len());
+        let pairs = tuning.vector_pairs.min(8 / columns);
+        let runs = batch
+            .parts
+            .iter()
+            .map(|part| (part.rows() * part.matrices()).div_ceil(2 * pairs))
+            .sum();
+        // Floats and further columns need more registers than the largest work-group has.
+        let most = match (sets, form.integer && columns == 1) {
+            (2.., _) => 256,
+            (_, false) => 512,
+            (_, true) => 1024,
+        };
+        let threads = target.threads(tuning.vector_threads.min(most));
+
+        let mut lanes =
+            groups.next_power_of_two().min(tuning.vector_lanes).max(pairs * columns).min(threads);
+        // Few long rows are shared among more threads, or most of the device would be idle.
+        while 2 * lanes <= groups.min(threads)
+            && 2 * lanes * runs * sets <= facts.compute_units * tuning.vector_fill.min(2 * most)
+        {
+            lanes *= 2;
+        }
+        let group_bytes = |dtype: DType| 32 * dtype.block_bytes() / dtype.block_len();
+        let widest = batch
+            .parts
+            .iter()
+            .map(|part| group_bytes(part.weights.layout.dtype()))
+            .fold(1, usize::max);
+        let depth = tuning
+            .vector_depth
+            .min(BYTES_UNDER_WAY / widest)
+            .min(4 / columns)
+            .min(groups / lanes)
+            .max(1);
+        Self { threads, columns, sets, pairs, runs, lanes, depth: 1 << depth.ilog2() }
+    }
+
+    /// The local memory that its sums take without shuffles.
+    fn reduction_bytes(&self) -> usize {
+        4 * (2 * self.pairs * self.columns + 2) * (self.threads + self.threads / self.lanes)
+    }
+}
+
+pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
+    let Target { facts, capabilities, tuning, .. } = out.target;
+    let form @ Form { integer, woven } = Form::of(out.target, batch, may_round);
+    let shape = Shape::of(out.target, batch, form);
+    let Shape { threads, columns, sets, pairs, runs, lanes, depth } = shape;
+
+    let local_bytes = columns * column_bytes(&batch.columns.x.layout, form.integer);
+    let reserved = RESERVED_LOCAL_BYTES
+        + if capabilities.shuffle_lanes > 0 { 0 } else { shape.reduction_bytes() };
+    let is_local = tuning.vector_local == 1
+        && batch.columns_last
+        && local_bytes + reserved <= facts.local_bytes;
+    // Each work-group that stages for itself repeats that work, so there are only enough to fill
+    // the device once.
+    let needed = runs.div_ceil(threads / lanes);
+    let resident = facts.compute_units * (tuning.vector_occupancy / threads).max(1);
+    let spread = match (is_local, sets) {
+        (false, _) => needed,
+        (true, 1) => resident.min(2 * needed),
+        (true, _) => resident.div_ceil(sets).min(needed),
+    };
+
+    let staged = (!is_local).then(|| stage(out, &batch.columns, form));
+    let prologue = if is_local { batch.columns.prologue } else { Prologue::None };
+    let streamed = capabilities.streamed_loads && (sets == 1 || batch.experts.is_some());
+    let fields = |part: &Part| {
+        let storage = match part.storage {
+            Storage::Packed { .. } => Storage::Packed { streamed },
+            _ if woven > 0 => Storage::Woven { streamed },
+            storage => storage,
+        };
+        Part { storage, ..*part }.fields()
+    };
+    let groups = batch.columns.x.layout.shape()[0].div_ceil(32);
+    let kernel = Vector {
+        integer,
+        woven,
+        columns,
+        pairs,
+        lanes,
+        depth,
+        batched: sets > 1,
+        early: is_local && integer && batch.parts.len() == 1 && depth <= tuning.vector_early,
+        even: lanes >= 8 && groups.is_multiple_of(lanes * depth),
+        source: Columns { prologue, ..batch.columns }.source(),
+        staged,
+        own_columns: is_local.then(|| Local::of_bytes(local_bytes)),
+        spread,
+        experts: batch.experts,
+        rotation: batch.rotation.clone(),
+        a: fields(&batch.parts[0]),
+        b: batch.parts.get(1).map(fields),
+        c: batch.parts.get(2).map(fields),
+    };
+    out.launch(&kernel, threads, spread * sets, batch.cost(&batch.parts));
+}
+
+/// Stages all columns in scratch memory, which it returns.
+fn stage(out: &mut Emitter<'_>, columns: &Columns, Form { integer, woven }: Form) -> Ptr<[u32; 4]> {
+    let x = columns.x.layout;
+    let staged = out.scratch(Scratch::Work, staged_bytes(&x, integer)).into();
+    let threads = if x.shape()[0] > 4096 { 1024 } else { 256 };
+    out.launch(
+        &Stage { integer, woven, staged, source: columns.source() },
+        threads,
+        x.rows(),
+        columns.cost(),
+    );
+    staged
+}

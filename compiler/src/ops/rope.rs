@@ -1,0 +1,118 @@
+//! Rotary embeddings, with a norm of each head before, and a factor and a write to the cache after.
+
+use std::f32::consts::TAU;
+
+use ggbay_core::op::{self, RopeMode};
+use ggbay_core::{Node, Op, Tensor};
+
+use super::Choice;
+use super::norm::RowNorm;
+use super::site::{Site, need};
+use crate::emit::Emitter;
+use crate::kernel::{Ptr, group, kernel};
+use crate::plan::Cost;
+
+const THREADS: usize = 128;
+
+group! {
+    /// See `rotation.cl`.
+    pub(crate) struct Rotation {
+        switches {
+            rope: &'static str,
+        }
+        arguments {
+            positions: Ptr<i32>,
+            factors: Option<Ptr<f32>>,
+            pairs: u32,
+            tokens: usize,
+            offset: u32,
+            sections: [u32; 4],
+            ratio: f32,
+            freq_scale: f32,
+            ext_factor: f32,
+            magnitude: f32,
+            ramp_start: f32,
+            ramp_slope: f32,
+        }
+    }
+}
+
+kernel! {
+    pub(crate) struct Rope = "rope" in OPS_ROPE {
+        switches {
+            lanes: usize,
+        }
+        arguments {
+            dst: Tensor,
+            x: Tensor,
+            norm: Option<RowNorm>,
+            rotation: Rotation,
+            scale: f32,
+            /// The row for each token, if `dst` is a cache.
+            ids: Option<Tensor>,
+        }
+    }
+}
+
+impl Rotation {
+    fn new(node: &Node, rope: &op::Rope) -> Option<Self> {
+        let mode = match rope.mode {
+            RopeMode::Normal => "ROPE_NORMAL",
+            RopeMode::Neox => "ROPE_NEOX",
+            RopeMode::Multi => "ROPE_MULTI",
+            RopeMode::Interleaved => "ROPE_INTERLEAVED",
+            RopeMode::Vision => "ROPE_VISION",
+            _ => return None,
+        };
+        need(rope.offset.is_multiple_of(2) && rope.sections.iter().all(|&pairs| pairs < 1 << 24))?;
+        let dims = rope.dims as f32;
+        let (mut magnitude, mut ramp) = (rope.attn_factor, [0.0; 2]);
+        if rope.ext_factor != 0.0 {
+            let pair_with = |turns: f32| {
+                dims * (rope.original_context as f32 / (turns * TAU)).ln()
+                    / (2.0 * rope.freq_base.ln())
+            };
+            let (low, high) = (pair_with(rope.beta_fast), pair_with(rope.beta_slow));
+            let (low, high) =
+                if rope.exact_ramp { (low, high) } else { (low.floor(), high.ceil()) };
+            let (low, high) = (low.max(0.0), high.min(dims - 1.0));
+            ramp = [low, 1.0 / (high - low).max(0.001)];
+            magnitude *= 1.0 - 0.1 * rope.freq_scale.ln();
+        }
+        Some(Self {
+            rope: mode,
+            positions: node.src(1)?.into(),
+            factors: node.src(2).map(Ptr::from),
+            pairs: if rope.mode == RopeMode::Vision { rope.dims } else { rope.dims / 2 },
+            tokens: node.dst().layout.shape()[2],
+            offset: rope.offset,
+            sections: rope.sections,
+            ratio: -2.0 * rope.freq_base.log2() / dims,
+            freq_scale: rope.freq_scale,
+            ext_factor: rope.ext_factor,
+            magnitude,
+            ramp_start: ramp[0],
+            ramp_slope: ramp[1],
+        })
+    }
+}
+
+pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
+    let (Op::Rope(rope), [dst, x]) = (site.op(), site.floats()?) else { return None };
+    // A team of threads takes each head.
+    need(x.layout.rows() < 1 << 26)?;
+    let (lanes, rotation) =
+        (site.target.threads(THREADS).min(32), Rotation::new(site.node, &rope)?);
+    Some(Choice::Rope(Rope { lanes, dst, x, norm: None, rotation, scale: 1.0, ids: None }.into()))
+}
+
+impl Rope {
+    pub(super) fn emit(&self, out: &mut Emitter<'_>) {
+        out.cover(
+            self,
+            THREADS,
+            self.x.layout.rows() * self.lanes,
+            Cost::moving(&[self.x.layout; 2]),
+        );
+    }
+}

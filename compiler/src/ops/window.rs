@@ -1,0 +1,94 @@
+//! Ops that slide a window over an image.
+
+use ggbay_core::op::{self, Pool as PoolKind};
+use ggbay_core::{Layout, Op, Tensor};
+
+use super::Choice;
+use super::site::{Site, is_floats, need};
+use crate::access::MAX_COUNT;
+use crate::kernel::{group, kernel};
+
+group! {
+    struct Window {
+        arguments {
+            size: [u32; 2],
+            stride: [u32; 2],
+            dilation: [u32; 2],
+            padding: [u32; 2],
+        }
+    }
+}
+
+impl Window {
+    fn new(size: [u32; 2], op::Window { stride, dilation, padding, .. }: op::Window) -> Self {
+        Self { size, stride, dilation, padding }
+    }
+}
+
+kernel! {
+    struct Im2Col = "im2col" in OPS_WINDOW {
+        arguments {
+            dst: Tensor,
+            image: Tensor,
+            window: Window,
+        }
+    }
+}
+
+kernel! {
+    struct Pool = "pool" in OPS_WINDOW {
+        switches {
+            is_max: bool,
+        }
+        arguments {
+            dst: Tensor,
+            image: Tensor,
+            window: Window,
+        }
+    }
+}
+
+kernel! {
+    struct SsmConv = "ssm_conv" in OPS_WINDOW {
+        arguments {
+            dst: Tensor,
+            x: Tensor,
+            taps: Tensor,
+        }
+    }
+}
+
+/// The tensor with a dimension of 1 put in at `dim`, in place of its last.
+fn with_unit_dimension(tensor: Tensor, dim: usize) -> Option<Tensor> {
+    let (mut shape, mut strides) = (tensor.layout.shape(), tensor.layout.strides());
+    shape[dim..].rotate_right(1);
+    strides[dim..].rotate_right(1);
+    Some(Tensor::new(Layout::strided(tensor.layout.dtype(), shape, strides).ok()?, tensor.place))
+}
+
+pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
+    match site.op() {
+        Op::Im2Col { window, two_d } => {
+            let [mut dst, taps, mut image] = site.operands()?;
+            need(is_floats(&dst) && is_floats(&image))?;
+            let [width, mut height, ..] = taps.layout.shape();
+            if !two_d {
+                (height, image, dst) =
+                    (1, with_unit_dimension(image, 1)?, with_unit_dimension(dst, 2)?);
+            }
+            let window = Window::new([width as u32, height as u32], window);
+            site.for_each_element(&Im2Col { dst, image, window })
+        }
+        Op::Pool2d { kind: kind @ (PoolKind::Max | PoolKind::Average), size, window } => {
+            let [dst, image] = site.floats()?;
+            need(size[0].checked_mul(size[1])? as usize <= MAX_COUNT)?;
+            let (is_max, window) = (kind == PoolKind::Max, Window::new(size, window));
+            site.for_each_element(&Pool { is_max, dst, image, window })
+        }
+        Op::SsmConv => {
+            let [dst, x, taps] = site.floats()?;
+            site.for_each_element(&SsmConv { dst, x, taps })
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,135 @@
+//! The sizes that the compiler is free to choose. Any listed value gives right results.
+
+use ggbay_core::{Error, Result};
+
+use super::{Capabilities, Facts};
+
+macro_rules! knobs {
+    ($($(#[$doc:meta])* $name:ident: $values:expr, default [$gpu:expr, $cpu:expr];)*) => {
+        #[derive(Debug, Clone, PartialEq, Eq)]
+        pub struct Tuning {
+            $($(#[$doc])* pub $name: usize,)*
+        }
+
+        impl Tuning {
+            /// Each knob with its values.
+            pub const KNOBS: &[(&str, &[usize])] = &[$((stringify!($name), &$values)),*];
+
+            /// The defaults for a GPU or a processor, with those of the vendor whose intrinsics it uses.
+            pub fn new(facts: &Facts, capabilities: &Capabilities) -> Self {
+                let mut tuning = Self { $($name: if facts.is_cpu { $cpu } else { $gpu },)* };
+                if facts.many_registers {
+                    tuning.tiled_first = 0;
+                }
+                capabilities.vendor.inspect(|vendor| (vendor.tune)(&mut tuning));
+                tuning
+            }
+
+            fn values(&self) -> Vec<usize> {
+                vec![$(self.$name),*]
+            }
+
+            fn knob(&mut self, name: &str) -> Option<&mut usize> {
+                match name {
+                    $(stringify!($name) => Some(&mut self.$name),)*
+                    _ => None,
+                }
+            }
+        }
+
+    };
+}
+
+knobs! {
+    /// Threads in a work-group of the matrix-vector kernel.
+    vector_threads: [64, 128, 256, 512, 1024], default [128, 64];
+    /// Threads that share a row.
+    vector_lanes: [8, 16, 32, 64], default [32, 8];
+    /// Pairs of rows that they take at once.
+    vector_pairs: [1, 2, 4], default [1, 1];
+    /// Groups of each row that a thread has under way.
+    vector_depth: [1, 2, 4], default [1, 1];
+    /// Threads on each compute unit, where work-groups stage columns for themselves.
+    vector_occupancy: [256, 512, 1024, 1536, 2048], default [1024, 256];
+    /// The depth up to which the first weights load during that staging.
+    vector_early: [0, 1, 2], default [0, 0];
+    /// Threads on each compute unit, up to which more threads share each row.
+    vector_fill: [0, 512, 1024, 2048, 4096], default [1024, 0];
+    /// Whether work-groups stage columns for themselves, where local memory allows.
+    vector_local: [0, 1], default [0, 1];
+    /// Whether columns become 8-bit integers although the device has no dot-product instruction.
+    vector_integer: [0, 1], default [0, 0];
+    /// The most columns that go to the matrix-vector kernel.
+    vector_columns: [2, 4, 8, 16], default [8, 8];
+    /// The same, where tensor cores are the alternative.
+    vector_columns_tensor: [1, 2, 4, 8], default [2, 2];
+    /// Whether wide products use warp groups, where the device has them.
+    tensor_warp_groups: [0, 1], default [1, 1];
+    /// The tile of the tensor-core product, counted from 1; 0 chooses by size.
+    tensor_shape: [0, 1, 2, 3], default [0, 0];
+    /// The largest tile that the portable product may take, counted from the largest of all.
+    tiled_first: [0, 1, 2, 3, 4], default [1, 2];
+    /// Steps of its inner loop that are unrolled.
+    tiled_unroll: [1, 4, 8, 16, 32], default [8, 1];
+    /// Threads in a work-group of attention for few queries.
+    attention_threads: [64, 128, 256, 512, 1024], default [256, 64];
+    /// Keys that each of its threads has under way.
+    attention_keys: [1, 2, 4, 8], default [4, 2];
+    /// The longest context that one work-group takes alone.
+    attention_whole: [256, 512, 1024, 2048], default [512, 512];
+    /// Whether many queries take the portable tiled kernel, where they take no tensor cores.
+    attention_tiled: [0, 1], default [1, 1];
+    /// Threads in a work-group of tensor-core attention.
+    attention_tensor_threads: [64, 128, 256], default [128, 128];
+    /// Whether CLBlast takes wide dense products. It has no disk cache, so every start compiles it.
+    clblast: [0, 1], default [0, 0];
+    /// Launches between flushes of the queue.
+    flush_every: [1, 4, 16, 64, 4096], default [64, 64];
+}
+
+impl Tuning {
+    pub fn set(&mut self, name: &str, value: usize) -> Result<()> {
+        let values = Self::KNOBS.iter().find(|(knob, _)| *knob == name).map(|&(_, values)| values);
+        match (self.knob(name), values) {
+            (Some(knob), Some(values)) if values.contains(&value) => {
+                *knob = value;
+                Ok(())
+            }
+            (_, Some(values)) => Err(Error::Invalid(format!("{name} must be one of {values:?}"))),
+            (_, None) => Err(Error::Invalid(format!("there is no tuning knob {name:?}"))),
+        }
+    }
+
+    /// This tuning with each other value of one knob.
+    pub fn alternatives(&self, name: &str) -> Vec<Self> {
+        let values =
+            Self::KNOBS.iter().filter(|(knob, _)| *knob == name).flat_map(|(_, values)| *values);
+        let with = |&value: &usize| {
+            let mut other = self.clone();
+            other.set(name, value).ok().map(|()| other)
+        };
+        values.filter_map(with).filter(|other| other != self).collect()
+    }
+
+    /// The list of pairs that turns `base` into this.
+    pub fn changes_from(&self, base: &Self) -> String {
+        let knobs = Self::KNOBS.iter().zip(self.values().into_iter().zip(base.values()));
+        let changed = knobs.filter(|(_, (ours, theirs))| ours != theirs);
+        changed
+            .map(|((name, _), (value, _))| format!("{name}={value}"))
+            .collect::<Vec<_>>()
+            .join(",")
+    }
+
+    /// This tuning with a list of `knob=value` pairs applied.
+    pub fn with(mut self, pairs: &str) -> Result<Self> {
+        for pair in pairs.split(',').map(str::trim).filter(|pair| !pair.is_empty()) {
+            let parsed =
+                pair.split_once('=').and_then(|(name, value)| Some((name, value.parse().ok()?)));
+            let (name, value) =
+                parsed.ok_or_else(|| Error::Invalid(format!("{pair:?} is not knob=number")))?;
+            self.set(name, value)?;
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,80 @@
+//! Which kernels a model's layer is given.
+
+use ggbay_checks::Suite;
+use ggbay_compiler::vendor::made_up::{ampere, hopper};
+use ggbay_compiler::{Capabilities, Facts, Plan, Target};
+
+use crate::recorder::record;
+
+fn small(max_threads: usize, local_bytes: usize) -> Target {
+    Target::new(Facts::made_up(max_threads, local_bytes), Capabilities::default())
+}
+
+fn kernels(plan: &Plan) -> Vec<&'static str> {
+    plan.steps
+        .iter()
+        .flat_map(|step| &step.work.launches)
+        .map(|launch| launch.variant.kernel)
+        .collect()
+}
+
+/// The plan of one check case, without the cast of the mask that all layers share.
+fn layer(target: &Target, name: &str) -> Vec<&'static str> {
+    let case = ggbay_checks::cases(Suite::Full, name).into_iter().find(|case| case.name() == name);
+    let plans = record(target, [case.unwrap()]);
+    kernels(&plans[0]).into_iter().filter(|kernel| *kernel != "copy").collect()
+}
+
+#[test]
+fn a_llama_layer_is_five_launches_for_one_token() {
+    let (product, attention) = ("product_vector", "attention_vector");
+    for weights in ["q4_0", "q4_k_m", "q8_0", "f16"] {
+        let kernels = layer(&hopper(), &format!("layer/llama/{weights}/flash/n1"));
+        assert_eq!(kernels, [product, attention, product, product, product], "{weights}");
+    }
+}
+
+#[test]
+fn other_families_keep_the_fused_path() {
+    for (family, launches) in [("qwen", 7), ("gemma", 9), ("phi", 8)] {
+        let kernels = layer(&hopper(), &format!("layer/{family}/q4_k_m/flash/n1"));
+        assert!(kernels.len() <= launches, "{family}: {kernels:?}");
+    }
+}
+
+#[test]
+fn a_value_that_someone_else_reads_is_stored() {
+    let fused = layer(&hopper(), "layer/llama/q4_k_m/flash/n1").len();
+    for kept in ["attn_rms", "attn_norm", "q", "k_rope", "v", "attn_out", "ffn_norm", "down"] {
+        let kernels = layer(&hopper(), &format!("layer/llama/keep-{kept}/flash/n1"));
+        assert!(kernels.len() > fused, "{kept}: {kernels:?}");
+    }
+}
+
+#[test]
+fn without_fusion_each_node_is_a_step() {
+    let target = Target { fusion: false, ..hopper() };
+    for plan in record(&target, ggbay_checks::cases(Suite::Quick, "layer")) {
+        assert!(plan.steps.iter().all(|step| step.nodes.len() == 1));
+    }
+}
+
+#[test]
+fn a_prompt_takes_the_best_route_that_a_device_has() {
+    for (target, product, attention) in [
+        (hopper(), "product_warp_group", "attention_tensor"),
+        (ampere(), "product_tensor", "attention_tensor"),
+        (small(256, 32 << 10), "product_tiled", "attention_tiled"),
+    ] {
+        let kernels = layer(&target, "layer/llama/q4_k_m/flash/n150");
+        assert!(kernels.contains(&product) && kernels.contains(&attention), "{kernels:?}");
+    }
+}
+
+#[test]
+fn launches_fit_a_small_device() {
+    let target = small(32, 16 << 10);
+    for plan in record(&target, ggbay_checks::cases(Suite::Quick, "")) {
+        assert!(plan.launches().all(|launch| launch.variant.threads <= 32), "{:?}", kernels(&plan));
+    }
+}

@@ -1,0 +1,6 @@
+//! Plans for devices that this machine does not have.
+
+mod layers;
+mod patches;
+mod recorder;
+mod sources;

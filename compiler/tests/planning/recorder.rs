@@ -1,0 +1,70 @@
+//! The graphs of check cases, and their plans.
+
+use std::sync::{Arc, Mutex};
+
+use ggbay_checks::Case;
+use ggbay_compiler::{Matrix, Plan, Target, Way, accesses, compile};
+use ggbay_core::{
+    Backend, Bound, BufferType, Device, DeviceInfo, DeviceKind, Error, Graph, HostBufferType,
+    Result, Signature,
+};
+
+/// A device that computes nothing, and keeps each graph.
+#[derive(Clone)]
+struct Recorder {
+    info: DeviceInfo,
+    graphs: Arc<Mutex<Vec<Graph>>>,
+}
+
+impl Device for Recorder {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn buffer_type(&self) -> Arc<dyn BufferType> {
+        Arc::new(HostBufferType)
+    }
+
+    fn supports_op(&self, _: &Signature) -> bool {
+        true
+    }
+
+    fn supports_buffer_type(&self, _: &dyn BufferType) -> bool {
+        true
+    }
+
+    fn open(&self) -> Result<Box<dyn Backend>> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+impl Backend for Recorder {
+    fn compute(&mut self, bound: Bound<'_>) -> Result<()> {
+        self.graphs.lock().unwrap().push(bound.graph().clone());
+        // The case ends here, with this graph as its first.
+        Err(Error::Invalid("only recorded".into()))
+    }
+}
+
+pub fn graphs(cases: impl IntoIterator<Item = Case>) -> Vec<Graph> {
+    let recorder =
+        Recorder { info: DeviceInfo::new("Recorder", "", DeviceKind::Gpu), graphs: Arc::default() };
+    let device: Arc<dyn Device> = Arc::new(recorder.clone());
+    cases.into_iter().for_each(|case| drop(case.run(&device)));
+    let graphs = recorder.graphs.lock().unwrap().clone();
+    assert!(!graphs.is_empty());
+    graphs
+}
+
+/// The plan of a graph whose weights are repacked where it wants them so.
+pub fn patch(target: &Target, graph: &Graph, base: &Plan) -> Plan {
+    let wanted: Vec<_> = accesses(graph).into_iter().filter(|it| it.wants_packing).collect();
+    let is_packed = |slot, matrix: &Matrix| {
+        wanted.iter().any(|it| (it.slot, it.matrix) == (slot, Some(*matrix)))
+    };
+    compile(graph, target, &is_packed, &vec![Way::Fused; graph.nodes().len()], base)
+}
+
+pub fn record(target: &Target, cases: impl IntoIterator<Item = Case>) -> Vec<Plan> {
+    graphs(cases).iter().map(|graph| patch(target, graph, &Plan::default())).collect()
+}

@@ -1,0 +1,32 @@
+// A matrix of a product and where its results go. Results are dense F32, unless they go to a cache.
+
+#include "lib/activation.cl"
+
+typedef struct {
+    Tensor w;
+    global uchar *dst;
+    // The matrix for the `up` side of a gated unit, laid out as `w` is.
+    struct {
+        global uchar *data;
+        float2 shape;
+    } twin;
+    // Added to each column, and to each element.
+    global const float *bias, *residual;
+    // The size of a head that rotates.
+    uint head;
+    // The row indices for a write to a cache, and that cache's rows.
+    struct {
+        global const uchar *ids;
+        uint length, rows, stride;
+    } cache;
+} Part;
+
+INLINE Tensor twin_of(Part p) {
+    p.w.data = p.twin.data;
+    return p.w;
+}
+
+// What is added to the result at `index`, which is in row `row`.
+INLINE float addend(Part p, bool has_bias, bool has_residual, uint row, ulong index) {
+    return (has_bias ? p.bias[row] : 0.0f) + (has_residual ? p.residual[index] : 0.0f);
+}
