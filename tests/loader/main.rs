@@ -8,6 +8,7 @@ mod discovery;
 mod doctor;
 mod example;
 mod life_cycle;
+mod meanings;
 mod privileged;
 mod rejection;
 mod sandbox;
