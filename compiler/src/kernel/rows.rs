@@ -60,7 +60,7 @@ impl Format {
 pub(crate) enum Storage {
     /// ggml's layout, with any strides.
     Strided,
-    /// F32, F16 or BF16 in dense rows on 16-byte bounds.
+    /// Floats of any width, in dense rows on 16-byte bounds.
     Aligned,
     /// The same, read as `dense.cl` weaves it.
     Woven { streamed: bool },

@@ -24,7 +24,7 @@ mod window;
 use std::sync::Arc;
 
 use ggbay_core::Node;
-use site::Site;
+use site::{Site, need};
 
 use crate::access::IsPacked;
 use crate::emit::Emitter;
@@ -61,6 +61,8 @@ pub(crate) enum Choice {
 
 pub(crate) fn select(node: &Node, target: &Target, is_packed: IsPacked<'_>) -> Option<Choice> {
     let site = Site { node, target, is_packed };
+    // Declining makes a host keep such a weight in its own memory, where allocating would fail.
+    need(node.srcs().chain([node.dst()]).all(|it| it.layout.extent() <= target.facts.max_alloc))?;
     FAMILIES.iter().find_map(|select| select(&site))
 }
 

@@ -3,7 +3,7 @@
 use ggbay_core::{DType, Op, Tensor};
 
 use super::Choice;
-use super::site::{Site, is_countable, is_readable, need, takes_fours, words_of};
+use super::site::{Site, is_any_float, is_countable, is_readable, need, takes_fours, words_of};
 use crate::access::MAX_COUNT;
 use crate::kernel::{Format, Rows, Storage, group, kernel};
 use crate::plan::Cost;
@@ -57,7 +57,7 @@ impl Move {
     /// How to move `count` elements.
     fn new(site: &Site<'_>, dst: Tensor, src: Tensor, count: usize) -> Option<Self> {
         let (from, to) = (src.layout.dtype(), dst.layout.dtype());
-        let is_number = |dtype: DType| dtype.is_float() || dtype == DType::I32;
+        let is_number = |dtype: DType| is_any_float(dtype) || dtype == DType::I32;
         let in_runs =
             |run| [dst, src].iter().all(|side| side.layout.shape()[0].is_multiple_of(run));
         let [mut dst_rows, mut src_rows] = [dst, src].map(|side| Rows::new(side, Storage::Opaque));

@@ -40,7 +40,7 @@ impl Site<'_> {
         let is_packed = |matrix| (self.is_packed)(tensor.place.slot, &matrix);
         let storage = if Matrix::of(&tensor).is_some_and(is_packed) {
             Storage::Packed { streamed: false }
-        } else if tensor.layout.dtype().is_float() && is_aligned(&tensor, unit, 16) {
+        } else if is_any_float(tensor.layout.dtype()) && is_aligned(&tensor, unit, 16) {
             Storage::Aligned
         } else {
             Storage::Strided
@@ -80,9 +80,15 @@ pub(super) fn are_f32(tensors: &[Tensor]) -> bool {
     tensors.iter().all(|tensor| tensor.layout.dtype() == DType::F32 && is_countable(&tensor.layout))
 }
 
+/// Whether it is a float of any width, 8 bits included.
+pub(super) fn is_any_float(dtype: DType) -> bool {
+    dtype.is_real() && !dtype.is_quantized()
+}
+
 /// Whether its type's routines can read it.
 pub(super) fn is_readable(layout: &Layout) -> bool {
-    layout.dtype().is_float() || (Format::of(layout.dtype()).is_some() && layout.has_dense_rows())
+    is_any_float(layout.dtype())
+        || (Format::of(layout.dtype()).is_some() && layout.has_dense_rows())
 }
 
 /// Whether rows are dense, whole `unit`s of elements, and start at multiples of `bytes`.

@@ -34,6 +34,21 @@ INLINE uint from_bits(uint bits) {
     return (bits & 15) * 0x00204081u & BYTES4(1);
 }
 
+// The four levels of a codebook's entry, or one half of an entry of eight.
+INLINE uint entry(global const uint *codebook, uint code) {
+    return codebook[code];
+}
+
+INLINE uint wide_entry(global const uint *codebook, uint code, bool second_half) {
+    const uint2 both = ((global const uint2 *)codebook)[code];
+    return second_half ? both.y : both.x;
+}
+
+// The odd factor that a field stands for.
+INLINE float odd(uint field) {
+    return 2 * field + 1;
+}
+
 // Each byte plus BYTE_BIAS, as a float. Building the bits is faster than a conversion on GPUs.
 #define BYTE_BIAS 256.0f
 INLINE float4 biased_bytes(uint word) {

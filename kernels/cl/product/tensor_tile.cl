@@ -83,7 +83,7 @@ INLINE uint2 weight_pairs(A_Group w, uint4 scales, uint i) {
 #if A_DENSE && A_RAW_HALVES
     return i % 2 ? w.words[i / 2].zw : w.words[i / 2].xy;
 #elif A_DENSE
-    const float4 x = as_float4(w.words[i]);
+    const float4 x = A_values(w, (float4)1.0f, i);
     return (uint2)(to_pair(x.x, x.y), to_pair(x.z, x.w));
 #else
     // A byte under 0x64 is the half 1024 + byte.

@@ -1,4 +1,4 @@
-// Reads rows of a plain type; see contract.cl. Only F32, F16 and BF16 can be TY_ALIGNED.
+// Reads rows of a plain type; see contract.cl. Integers cannot be TY_ALIGNED.
 // With TY_ALIGNED, rows are dense and on 16-byte bounds, and reads stay inside them. Without,
 // any strides and lengths do, and elements past the end of a row are 0.
 // With TY_WOVEN, each eight groups share out their 256 elements in turn, 16 bytes at a
@@ -6,7 +6,8 @@
 
 #define TY_DENSE 1
 #define TY_SIZE SIZE_OF(TY_TYPE)
-#define TY_RAW_HALVES (TY_ALIGNED && TY_TYPE != F32)
+#define TY_RAW_HALVES (TY_ALIGNED && TY_SIZE == 2)
+#define TY_RAW_BYTES (TY_ALIGNED && TY_SIZE == 1)
 
 typedef struct {
     global const uchar *data;
@@ -16,7 +17,7 @@ typedef struct {
 } TY_Row;
 
 typedef struct {
-    uint4 words[TY_RAW_HALVES ? 4 : 8];
+    uint4 words[TY_ALIGNED ? 2 * TY_SIZE : 8];
 } TY_Group;
 
 INLINE TY_Row TY_row(Tensor t, uint row, uint i2, uint i3) {
@@ -73,6 +74,8 @@ INLINE float4 TY_group_scales(TY_Group g, uint group) {
 INLINE float4 TY_values(TY_Group g, float4 scales, uint i) {
 #if TY_RAW_HALVES
     return TY_from_halves(i % 2 ? g.words[i / 2].zw : g.words[i / 2].xy);
+#elif TY_RAW_BYTES
+    return from_float8s(word_of(g.words[i / 4], i % 4));
 #else
     return as_float4(g.words[i]);
 #endif
@@ -82,6 +85,9 @@ INLINE float8 TY_load8(TY_Row r, uint e) {
 #if TY_RAW_HALVES
     const uint4 bits = *(global const uint4 *)(r.data + 2 * e);
     return (float8)(TY_from_halves(bits.xy), TY_from_halves(bits.zw));
+#elif TY_RAW_BYTES
+    const uint2 bits = *(global const uint2 *)(r.data + e);
+    return (float8)(from_float8s(bits.x), from_float8s(bits.y));
 #elif TY_ALIGNED
     return (float8)(load4(r.data + 4 * e, F32), load4(r.data + 4 * e + 16, F32));
 #else

@@ -15,7 +15,7 @@ use crate::target::Target;
 
 /// A thread loads this many elements of a head at once.
 const SLICE: usize = 8;
-const MAX_HEAD: usize = 256;
+const MAX_HEAD: usize = 1024;
 /// The largest head that one warp, or one pass through local memory, takes whole.
 const WHOLE_HEAD: usize = 256;
 /// Keys that are worth a work-group of their own.
@@ -49,11 +49,7 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
         (site.operands()?, [3, 4, 5].map(|at| site.node.src(at)));
     let has_rows = |tensor: &Tensor| !tensor.layout.is_empty() && tensor.layout.rows() < 1 << 27;
     let is_cache = |cache: &Tensor| {
-        let head = cache.layout.shape()[0];
-        is_readable(&cache.layout)
-            && has_rows(cache)
-            && head.is_multiple_of(SLICE)
-            && head <= MAX_HEAD
+        is_readable(&cache.layout) && has_rows(cache) && cache.layout.shape()[0] <= MAX_HEAD
     };
     need(are_f32(&[q, dst]) && dst.layout.is_contiguous() && is_cache(&k) && is_cache(&v))?;
     need(mask.is_none_or(|mask| mask.layout.dtype().is_float() && has_rows(&mask)))?;
@@ -111,7 +107,8 @@ impl Operands {
             let kernel = Spans { spans: spans_of(out, mask), mask };
             out.launch(&kernel, 256, mask.layout.rows(), Cost::moving(&[mask.layout]));
         }
-        let many = shape(self.q)[1] > 1;
+        // For one query, a band of heads pays only where reading the keys once does.
+        let many = shape(self.q)[1] > 1 || self.keys() > out.target.tuning.attention_whole;
         if !(many && (self.on_matrix_unit(out).is_some() || self.tiled(out).is_some())) {
             self.vector(out);
         }
