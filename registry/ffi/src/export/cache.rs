@@ -97,9 +97,12 @@ impl Entry {
         // SAFETY: an address is followed only once it has been found in the live graph: as a node,
         // or as a source of an unchanged node.
         let unchanged = |seen: &Seen| unsafe { (*seen.tensor).fields == seen.fields };
+        // The same nodes under the same number have the same readers, which are slow to look up.
         let mut nodes = self.nodes.iter().zip(given.nodes);
         nodes.all(|(seen, &node)| {
-            seen.tensor == node.cast_const() && unchanged(seen) && given.uses(node) == seen.uses
+            seen.tensor == node.cast_const()
+                && unchanged(seen)
+                && (numbered || given.uses(node) == seen.uses)
         }) && self.leaves.iter().all(unchanged)
     }
 

@@ -3,7 +3,7 @@
 //! Registries, devices and buffer types last as long as the process, since ggml never frees them.
 //!
 //! Each module uses only those before it: `host`, `logger`, `site`, `buffer`, `convert`, `cache`,
-//! `buffer_type`, `event`, `stream`, `questions`, `device`, `reg`.
+//! `buffer_type`, `event`, `stream`, `probes`, `questions`, `device`, `reg`.
 
 mod buffer;
 mod buffer_type;
@@ -13,6 +13,7 @@ mod device;
 mod event;
 mod host;
 mod logger;
+mod probes;
 mod questions;
 mod reg;
 mod site;

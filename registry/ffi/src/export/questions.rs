@@ -2,13 +2,12 @@
 
 use std::sync::Mutex;
 
-use ggbay_core::op::{Rope, RopeMode};
-use ggbay_core::{DType, Device, DeviceKind, Error, Layout, Op, Result, Signature};
+use ggbay_core::{DType, Device, DeviceKind, Error, Layout, Result, Signature};
 use log::Level;
 use rustc_hash::FxHashSet;
 
 use super::site::Site;
-use super::{buffer_type, convert, logger};
+use super::{buffer_type, convert, logger, probes};
 use crate::abi::*;
 use crate::system::lock;
 
@@ -41,12 +40,13 @@ impl Questions<'_> {
             return true;
         }
         // SAFETY: the caller's promise.
-        let refusal = match unsafe { self.signature(fields) } {
-            Err(why) => Refusal::Untranslatable(why),
-            Ok(signature) if !self.device.supports_op(&signature) => Refusal::Device,
-            Ok(signature) if !self.has_room(fields, signature.dst()) => Refusal::Padding,
-            Ok(_) => return true,
-        };
+        let refusal =
+            match unsafe { self.signature(fields, probes::of_weight(self.site.host, fields)) } {
+                Err(why) => Refusal::Untranslatable(why),
+                Ok(signature) if !self.device.supports_op(&signature) => Refusal::Device,
+                Ok(signature) if !self.has_room(fields, signature.dst()) => Refusal::Padding,
+                Ok(_) => return true,
+            };
         if let Refusal::Untranslatable(why) = &refusal {
             log::trace!("declined: {why}");
         }
@@ -60,41 +60,19 @@ impl Questions<'_> {
     /// # Safety
     /// As for [`Questions::supports`].
     pub unsafe fn offloads(&self, fields: &Fields) -> bool {
-        let experts = self.site.host.numbering().number("MUL_MAT_ID") == Some(fields.op);
-        let signature = match experts && fields.srcs.iter().all(|src| src.is_null()) {
-            true => some_experts(fields.shape.map(|n| n.max(0) as usize)),
-            // SAFETY: the caller's promise.
-            false => unsafe { self.signature(fields) },
-        };
+        // SAFETY: the caller's promise.
+        let signature = unsafe { self.signature(fields, probes::of_batch(self.site.host, fields)) };
         signature.is_ok_and(|signature| self.device.offload_op(&signature))
     }
 
-    /// What the host asks about, or what its loader means by asking.
-    unsafe fn signature(&self, fields: &Fields) -> Result<Signature> {
-        let numbering = self.site.host.numbering();
-        // The loader leaves all of RoPE's parameters 0, to ask about the factors alone.
+    /// What a probe means, or else the tensor's own op.
+    unsafe fn signature(
+        &self,
+        fields: &Fields,
+        meant: Option<Result<Signature>>,
+    ) -> Result<Signature> {
         // SAFETY: the caller's promise.
-        if let Some(factors) = unsafe { fields.srcs[2].as_ref() }
-            && fields.params == [0; 16]
-            && numbering.number("ROPE") == Some(fields.op)
-            // SAFETY: the caller's promise.
-            && unsafe { self.is_stand_in(factors.fields.buffer) }
-        {
-            let dims = factors.fields.shape[0].min(fields.shape[0] / 2).saturating_mul(2);
-            let rope = Rope::new(RopeMode::Normal, dims.try_into().unwrap_or(0), 10_000.0);
-            if let Some((_, params)) = numbering.encode(&Op::Rope(rope), <_>::default()) {
-                // SAFETY: the caller's promise.
-                return unsafe { convert::signature(numbering, &Fields { params, ..*fields }) };
-            }
-        }
-        // SAFETY: the caller's promise.
-        unsafe { convert::signature(numbering, fields) }
-    }
-
-    /// Whether this is the empty buffer that a loader gives a weight, to ask where it can lie.
-    unsafe fn is_stand_in(&self, buffer: *mut RawBuffer) -> bool {
-        // SAFETY: the caller's promise.
-        !buffer.is_null() && unsafe { self.site.host.abi().get(buffer, RawBuffer::size) } == 0
+        meant.unwrap_or_else(|| unsafe { convert::signature(self.site.host.numbering(), fields) })
     }
 
     /// Whether the result gets the padding that the device needs. A host that allows it none still
@@ -115,7 +93,7 @@ impl Questions<'_> {
         for buffer in srcs().map(|src| src.buffer).filter(|buffer| !buffer.is_null()) {
             // SAFETY: the caller's promise.
             unsafe {
-                weight |= self.is_stand_in(buffer) || convert::holds_weights(host, buffer);
+                weight |= probes::is_stand_in(host, buffer) || convert::holds_weights(host, buffer);
                 on_the_cpu |= abi.holds_host_memory(abi.get(buffer, RawBuffer::buft));
             }
         }
@@ -153,16 +131,4 @@ impl Questions<'_> {
             host.log(Level::Warn, &text);
         }
     }
-}
-
-/// A typical product of experts with this result. llama.cpp gives only that, to learn from how many
-/// tokens on a device would take such work.
-fn some_experts(result @ [rows, used, tokens, _]: [usize; 4]) -> Result<Signature> {
-    const DEPTH: usize = 256;
-    let srcs = [
-        Layout::new(DType::F16, &[DEPTH, rows, used])?,
-        Layout::new(DType::F32, &[DEPTH, used, tokens])?,
-        Layout::new(DType::I32, &[used, tokens])?,
-    ];
-    Signature::new(Op::MulMatId, Layout::new(DType::F32, &result)?, &srcs.map(Some))
 }

@@ -49,7 +49,8 @@ fn the_loaders_probes_are_understood() {
             ggml!(p, ssm_scan(c, state, x, dt, a, b, b, ids, 1i64) -> Tensor)
         };
         let (experts, chosen) = (w(&[64, 32, 8]), ids(&[2, 512]));
-        let probes: [Tensor; 15] = [
+        let (any, state) = (f(&[123; 3]), f(&[123; 4]));
+        let probes: [Tensor; 16] = [
             ggml!(p, get_rows(c, w(&[64, 9]), ids(&[512])) -> _),
             ggml!(p, set_rows(c, f(&[1, 9]), f(&[1, 9]), weight(&p, I32, &[9])) -> _),
             ggml!(p, mul_mat(c, w(&[64, 9, 2]), f(&[64, 512, 2])) -> _),
@@ -64,10 +65,11 @@ fn the_loaders_probes_are_understood() {
             ggml!(p, ssm_conv(c, f(&[515, 64, 3]), w(&[4, 64])) -> _),
             scan(w(&[1, 4])),
             scan(w(&[16, 4])),
+            ggml!(p, rwkv_wkv6(c, any, any, any, w(&[64, 32]), any, state) -> _),
             ggml!(p, im2col(c, w(&[7, 9, 8]), f(&[64, 9]), 1, 0, 0, 0, 1, 0, false, F16) -> _),
             ggml!(p, scale(c, w(&[64]), 1f32) -> _),
         ];
-        assert_eq!(probes.map(|probe| p.supports(probe)), [true; 15]);
+        assert_eq!(probes.map(|probe| p.supports(probe)), [true; 16]);
         // In a real graph, those parameters mean nothing.
         assert!(!p.supports(rope(f(&[32]))));
         assert_eq!(warnings(), [""; 0]);
