@@ -1,6 +1,7 @@
 //! The reference on every op of the table, with sampled sources.
 
 use ggbay_core::__private::{examples, infer, updated};
+use ggbay_core::op::{Pool, Window};
 use ggbay_core::{DType, Error, Layout, Op, Result, Signature};
 use ggbay_reference::__private::{computes, run_writing, sample};
 use ggbay_reference::{dequantize, supports};
@@ -72,6 +73,14 @@ fn any_sizes_that_the_rules_pass_are_computed() {
         }
         assert!(passed > 0, "{original}");
     }
+}
+
+#[test]
+fn a_vast_window_on_a_small_source_is_declined() {
+    let window = Window::new([1; 2], [1 << 20; 2], [1; 2]);
+    let pool = Op::Pool2d { kind: Pool::Max, size: [(1 << 21) + 1; 2], window };
+    let one = Layout::new(DType::F32, &[1]).unwrap();
+    assert!(!supports(&Signature::new(pool, one, &[Some(one)]).unwrap()));
 }
 
 #[test]

@@ -122,6 +122,10 @@ impl Slide {
         count(self.channel)
     }
 
+    pub fn place_count(&self) -> usize {
+        count(self.places)
+    }
+
     /// For each place of the kernel: where in a channel each tap lies, or `None` in the padding.
     pub fn places(&self) -> impl Iterator<Item = Vec<Option<usize>>> {
         let Window3d { stride, padding, dilation, .. } = self.window;
@@ -146,7 +150,7 @@ impl Slide {
 
     /// Adds a patch for each item and place to where its taps lie.
     fn fold(&self, patches: &[f32], channels: usize) -> Vec<f32> {
-        let (taps, places) = (count(self.kernel), count(self.places));
+        let (taps, places) = (count(self.kernel), self.place_count());
         let items = patches.len() / (taps * channels * places);
         let mut sums = vec![0.0; self.len() * channels * items];
         for (place, under) in self.places().enumerate() {
@@ -177,7 +181,7 @@ fn convolve(
     channels: usize,
     filters: usize,
 ) {
-    let (weights, values, places) = (srcs[0].values(), srcs[1].values(), count(slide.places));
+    let (weights, values, places) = (srcs[0].values(), srcs[1].values(), slide.place_count());
     let mut sums = vec![0.0; out.len()];
     for (place, taps) in slide.places().enumerate() {
         for (item, planes) in sums.chunks_mut(filters * places).enumerate() {
@@ -194,7 +198,7 @@ fn depthwise(out: &mut Output<'_>, srcs: &Sources<'_>, slide: &Slide) {
     let (weights, values) = (srcs[0].values(), srcs[1].values());
     let mut sums = vec![0.0; out.len()];
     for (place, taps) in slide.places().enumerate() {
-        let planes = sums.chunks_mut(count(slide.places)).zip(weights.chunks(taps.len()).cycle());
+        let planes = sums.chunks_mut(slide.place_count()).zip(weights.chunks(taps.len()).cycle());
         for (c, (plane, kernel)) in planes.enumerate() {
             plane[place] = dot(kernel, &slide.patch(&values, c..c + 1, &taps));
         }
@@ -210,7 +214,7 @@ fn transposed(
     [channels, filters, items]: [usize; 3],
 ) {
     let (weights, values) = (srcs[0].values(), srcs[1].values());
-    let (len, places) = (count(slide.kernel) * filters, count(slide.places));
+    let (len, places) = (count(slide.kernel) * filters, slide.place_count());
     let mut patches = vec![0.0; len * places * items];
     for (patch, [place, item, _]) in patches.chunks_mut(len).zip(each([places, items, 1])) {
         for (c, kernels) in weights.chunks(len).enumerate() {

@@ -7,11 +7,20 @@ use super::convolution::{Slide, plane};
 use super::{Kernel, kernel};
 use crate::view::{Output, Sources, View};
 
+/// Padding lets a window of any size fit a small source, and its taps are listed in memory.
+const MAX_WINDOW: u64 = 1 << 26;
+
 pub(super) fn select(signature: &Signature) -> Option<Kernel> {
     let (first, result) = (signature.src(0)?.shape(), signature.dst().shape());
     let slide =
         |window, size: [u32; 2], from, to| Slide::flat(window, size.map(|n| n as usize), from, to);
     match *signature.op() {
+        Op::Pool1d { size, .. } if u64::from(size) > MAX_WINDOW => None,
+        Op::Pool2d { size: [w, h], .. } | Op::Pool2dBack { size: [w, h], .. }
+            if u64::from(w) * u64::from(h) > MAX_WINDOW =>
+        {
+            None
+        }
         Op::Pool1d { kind, size, stride, padding } => {
             let window = Window::new([stride, 1], [padding, 0], [1; 2]);
             pool(kind, slide(window, [size, 1], [first[0], 1], [result[0], 1]), false)
@@ -46,13 +55,16 @@ fn pool(kind: Pool, slide: Slide, padding_counts: bool) -> Option<Kernel> {
         _ => return None,
     };
     kernel(move |out, srcs| {
-        let (values, places) = (srcs[0].values(), slide.places().collect::<Vec<_>>());
-        let pooled = |index: usize| {
-            let (first, taps) = (index / places.len() * slide.len(), &places[index % places.len()]);
-            let inside: Vec<_> = taps.iter().flatten().map(|at| values[first + at]).collect();
-            reduce(&inside, if padding_counts { taps.len() } else { inside.len() })
-        };
-        out.set_all(&(0..out.len()).map(pooled).collect::<Vec<_>>());
+        let (values, mut pooled) = (srcs[0].values(), vec![0.0; out.len()]);
+        for (place, taps) in slide.places().enumerate() {
+            for (index, plane) in pooled.chunks_mut(slide.place_count()).enumerate() {
+                let first = index * slide.len();
+                let inside: Vec<_> = taps.iter().flatten().map(|at| values[first + at]).collect();
+                plane[place] =
+                    reduce(&inside, if padding_counts { taps.len() } else { inside.len() });
+            }
+        }
+        out.set_all(&pooled);
     })
 }
 
@@ -71,12 +83,11 @@ fn unpool(kind: Pool, slide: Slide) -> Option<Kernel> {
     };
     kernel(move |out, srcs| {
         let (gradients, x, mut sums) = (srcs[0].values(), srcs[1].values(), vec![0.0; out.len()]);
-        let (places, mut gradients) = (slide.places().collect::<Vec<_>>(), gradients.into_iter());
-        for (x, sums) in x.chunks(slide.len()).zip(sums.chunks_mut(slide.len())) {
-            places
-                .iter()
-                .zip(&mut gradients)
-                .for_each(|(taps, gradient)| share(gradient, taps, x, sums));
+        for (place, taps) in slide.places().enumerate() {
+            let planes = x.chunks(slide.len()).zip(sums.chunks_mut(slide.len()));
+            for ((x, sums), gradients) in planes.zip(gradients.chunks(slide.place_count())) {
+                share(gradients[place], &taps, x, sums);
+            }
         }
         out.set_all(&sums);
     })
