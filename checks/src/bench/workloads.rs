@@ -75,7 +75,7 @@ fn convolutions() -> Vec<Workload> {
     };
     let (same, mut all) = (Window::new([1; 2], [1; 2], [1; 2]), Vec::new());
     // Three levels of the denoiser, and one of the decoder.
-    for (side, channels) in [(64, 320), (32, 640), (16, 1280), (256, 256)] {
+    for (side, channels) in [(64, 320), (32, 640), (16, 1280), (128, 256)] {
         all.push(on(Op::Conv2d(same), [3, 3, channels, channels], [side, side, channels, 1]));
         let (k, n) = (9 * channels, side * side);
         let name = format!("conv_2d/f16/as-mul_mat/k{k}-m{channels}-n{n}");

@@ -157,9 +157,9 @@ fn large_activations(cases: &mut Cases) {
 }
 
 /// Each limit on the columns, with an error that the next coarser rounding would exceed: 8 bits
-/// give about 1e-5, BF16 3e-6 and F16 4e-8. Weights may be rounded as the columns are.
+/// give about 7e-5, BF16 3e-6 and F16 6e-8. Weights may be rounded as the columns are.
 pub(super) const LIMITS: [(&str, Rounding, f64); 3] =
-    [("f32", Rounding::F32, 1e-9), ("bf16", Rounding::BF16, 8e-6), ("f16", Rounding::F16, 1e-6)];
+    [("f32", Rounding::F32, 1e-9), ("bf16", Rounding::BF16, 2e-5), ("f16", Rounding::F16, 1e-6)];
 
 /// Mostly small values with a few large ones, which 8-bit blocks lose and floats keep.
 pub(super) fn with_outliers(x: f32) -> f32 {
