@@ -2,7 +2,7 @@
 
 use ggbay_core::DType::F16;
 use ggbay_core::Op;
-use ggbay_core::op::{Pool, Window};
+use ggbay_core::op::{Filter, Pool, Window};
 
 use super::sampled::{floats, of};
 use crate::case::Cases;
@@ -15,6 +15,23 @@ pub(super) fn add(cases: &mut Cases) {
         }
         let op = Op::Pool2dBack { kind, size: [3, 2], window: Window::new([2, 1], [1, 1], [1, 1]) };
         cases.op(op, name, &[floats(&[8, 10, 3, 2]), floats(&[15, 9, 3, 2])]);
+    }
+    for filter in [Filter::Nearest, Filter::Bilinear, Filter::Bicubic, Filter::Antialiased] {
+        for (corners, align_corners) in [("edges", false), ("corners", true)] {
+            let op = Op::Upscale { filter, align_corners };
+            let variant = format!("{filter:?}-{corners}").to_lowercase();
+            for (from, to) in [
+                ([13, 7, 3, 2], [26, 14, 3, 2]),
+                ([2, 5, 7, 3], [5, 7, 11, 4]),
+                ([41, 30, 5, 1], [9, 11, 2, 1]),
+                ([1, 4, 3, 1], [6, 1, 3, 1]),
+            ] {
+                cases.op_sized(op, &variant, to, &[floats(&from)]);
+            }
+            cases.graph(format!("upscale/{variant}/transposed"), move |s| {
+                s.op_sized(op, &[14, 26, 3], &[Some(s.floats(&[13, 7, 3])?.transpose()?)])
+            });
+        }
     }
     for len in [2, 65, 320] {
         let op = Op::TimestepEmbedding { len, max_period: 10_000 };

@@ -1,6 +1,6 @@
 //! Ops that slide a window over an image.
 
-use ggbay_core::op::{self, Pool as PoolKind};
+use ggbay_core::op::{self, Filter, Pool as PoolKind};
 use ggbay_core::{Layout, Op, Tensor};
 
 use super::Choice;
@@ -58,6 +58,23 @@ kernel! {
     }
 }
 
+kernel! {
+    struct Resample = "resample" in OPS_RESAMPLE {
+        switches {
+            /// One of those in `resample.cl`.
+            filter: &'static str,
+        }
+        arguments {
+            dst: Tensor,
+            image: Tensor,
+            /// The result's elements for each of the image's.
+            factors: [f32; 4],
+            /// From an element's edge to where it is sampled.
+            centre: f32,
+        }
+    }
+}
+
 /// The tensor with a dimension of 1 put in at `dim`, in place of its last.
 fn with_unit_dimension(tensor: Tensor, dim: usize) -> Option<Tensor> {
     let (mut shape, mut strides) = (tensor.layout.shape(), tensor.layout.strides());
@@ -84,6 +101,23 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
             need(size[0].checked_mul(size[1])? as usize <= MAX_COUNT)?;
             let (is_max, window) = (kind == PoolKind::Max, Window::new(size, window));
             site.for_each_element(&Pool { is_max, dst, image, window })
+        }
+        Op::Upscale { filter, align_corners } => {
+            let [dst, image] = site.floats()?;
+            let filter = match filter {
+                Filter::Nearest => "NEAREST",
+                Filter::Bilinear => "BILINEAR",
+                Filter::Bicubic => "BICUBIC",
+                Filter::Antialiased => "ANTIALIASED",
+                _ => return None,
+            };
+            let factors = std::array::from_fn(|dim| {
+                let [to, from] = [dst, image].map(|side| side.layout.shape()[dim]);
+                let ends = usize::from(align_corners && dim < 2 && to > 1 && from > 1);
+                (to - ends) as f32 / (from - ends) as f32
+            });
+            let centre = if align_corners { 0.0 } else { 0.5 };
+            site.for_each_element(&Resample { filter, dst, image, factors, centre })
         }
         Op::SsmConv => {
             let [dst, x, taps] = site.floats()?;

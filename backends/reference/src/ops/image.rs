@@ -1,9 +1,10 @@
 //! The other ops of vision encoders and diffusion models.
 
-use ggbay_core::op::{Pool, Window};
+use ggbay_core::op::{Filter, Pool, Window};
 use ggbay_core::{Op, Signature};
 
 use super::convolution::{Slide, plane};
+use super::product::add_scaled;
 use super::{Kernel, kernel};
 use crate::view::{Output, Sources, View};
 
@@ -31,6 +32,7 @@ pub(super) fn select(signature: &Signature) -> Option<Kernel> {
         Op::Pool2dBack { kind, size, window } => {
             unpool(kind, slide(window, size, plane(result), plane(first)))
         }
+        Op::Upscale { filter, align_corners } => resample(filter, align_corners),
         Op::TimestepEmbedding { max_period, .. } => {
             kernel(move |out, srcs| embed(out, &srcs[0], max_period as f32))
         }
@@ -90,6 +92,79 @@ fn unpool(kind: Pool, slide: Slide) -> Option<Kernel> {
             }
         }
         out.set_all(&sums);
+    })
+}
+
+/// One dimension of a resampling. The arithmetic is ggml's, since it decides which element is hit.
+struct Axis {
+    /// The source's elements.
+    len: usize,
+    /// The result's elements for each of those.
+    factor: f32,
+    /// From an element's edge to where it is sampled.
+    centre: f32,
+}
+
+/// The source's elements that one of the result is made of, with their weights.
+type Taps = Vec<(usize, f32)>;
+
+impl Axis {
+    fn new(len: usize, to: usize, align_corners: bool) -> Self {
+        let ends = usize::from(align_corners && len > 1 && to > 1);
+        let centre = if align_corners { 0.0 } else { 0.5 };
+        Self { len, factor: (to - ends) as f32 / (len - ends) as f32, centre }
+    }
+
+    fn nearest(&self, at: usize) -> usize {
+        ((at as f32 / self.factor) as usize).min(self.len - 1)
+    }
+
+    /// The `reach` neighbours on each side, weighted by their distance.
+    fn around(&self, at: usize, reach: i8, weight: fn(f32) -> f32) -> Taps {
+        let x = (at as f32 + self.centre) / self.factor - self.centre;
+        let taps = (1 - reach..=reach).map(|step| x.floor() + f32::from(step));
+        taps.map(|tap| ((tap as usize).min(self.len - 1), weight((x - tap).abs()))).collect()
+    }
+
+    fn widened(&self, at: usize) -> Taps {
+        let (x, reach) = ((at as f32 + self.centre) / self.factor, self.factor.recip().max(1.0));
+        let [first, end] = [x - reach, x + reach].map(|edge| (edge + self.centre) as usize);
+        let weight = |tap| (1.0 - ((tap as f32 - x + self.centre) / reach).abs()).max(0.0);
+        let taps = (first..end.min(self.len)).filter(|&tap| weight(tap) > 0.0);
+        let total: f32 = taps.clone().map(weight).sum();
+        taps.map(|tap| (tap, weight(tap) / total)).collect()
+    }
+}
+
+fn cubic(distance: f32) -> f32 {
+    const A: f32 = -0.75;
+    match distance {
+        d @ ..=1.0 => ((A + 2.0) * d - (A + 3.0)) * d * d + 1.0,
+        d => A * (((d - 5.0) * d + 8.0) * d - 4.0),
+    }
+}
+
+fn resample(filter: Filter, align_corners: bool) -> Option<Kernel> {
+    let taps: fn(&Axis, usize) -> Taps = match filter {
+        Filter::Nearest => |axis, at| vec![(axis.nearest(at), 1.0)],
+        Filter::Bilinear => |axis, at| axis.around(at, 1, |distance| 1.0 - distance),
+        Filter::Bicubic => |axis, at| axis.around(at, 2, cubic),
+        Filter::Antialiased => Axis::widened,
+        _ => return None,
+    };
+    kernel(move |out, srcs| {
+        let (from, to) = (srcs[0].shape(), out.shape());
+        let [x, y, p, q] =
+            std::array::from_fn(|d| Axis::new(from[d], to[d], align_corners && d < 2));
+        let columns: Vec<_> = (0..to[0]).map(|at| taps(&x, at)).collect();
+        out.fill(|[i1, i2, i3]| {
+            let mut row = vec![0.0; from[0]];
+            for (tap, weight) in taps(&y, i1) {
+                add_scaled(&mut row, &srcs[0].row([tap, p.nearest(i2), q.nearest(i3)]), weight);
+            }
+            let mix = |taps: &Taps| taps.iter().map(|&(tap, weight)| row[tap] * weight).sum();
+            columns.iter().map(mix).collect()
+        });
     })
 }
 

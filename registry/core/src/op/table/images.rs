@@ -75,6 +75,33 @@ family!(images {
         ],
     }
 
+    /// `x`, resampled to the result's shape, which may also be smaller. Dimensions 2 and 3 always
+    /// take the nearest element.
+    Upscale {
+        /// How dimensions 0 and 1 are sampled.
+        filter: Filter,
+        /// The first and last elements of both sides coincide, in place of their outer edges.
+        align_corners: bool,
+    } => {
+        name: "UPSCALE",
+        slots: |p| {
+            use Filter::*;
+            let filters = [(0, Nearest), (1, Bilinear), (2, Bicubic), (513, Antialiased)];
+            let modes =
+                [false, true].map(|on| filters.map(|(n, f)| (n + 256 * on as i32, (f, on))));
+            let mut mode = (*filter, *align_corners);
+            p.choice(&mut mode, modes.as_flattened());
+            (*filter, *align_corners) = mode
+        },
+        sources: { x: VALUES },
+        shape(asked): need(!x.is_empty() || asked?.contains(&0), "there is no sample").and(asked),
+        stock: |s| s.all_of(&[F32]) && (s.recent || matches!(filter, Filter::Nearest)),
+        examples: [
+            example(Op::Upscale { filter: Filter::Bilinear, align_corners: false }, &[PLANES])
+                .sized([20, 14, 4, 1]),
+        ],
+    }
+
     /// `steps[n]` to `[len, n]`: the cosines of each step at falling frequencies, then the sines,
     /// then a 0 if `len` is odd.
     TimestepEmbedding {
@@ -169,6 +196,20 @@ pub enum Pool {
     Max,
     /// The sum over the window's size, padding included.
     Average,
+}
+
+/// A way to sample between the elements of an image. Past its edges, the last element repeats.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Filter {
+    /// The element in which the sample's near edge lies.
+    Nearest,
+    /// From the two neighbours along each dimension.
+    Bilinear,
+    /// From the four neighbours, by Keys' cubic with `a = -0.75`.
+    Bicubic,
+    /// As `Bilinear`, but wider when it shrinks, and with no elements past the edges.
+    Antialiased,
 }
 
 pub(super) const POOLS: [(i32, Pool); 2] = [(0, Pool::Max), (1, Pool::Average)];
