@@ -271,6 +271,17 @@ formats! {
         span.with_signs(s, run, magnitudes, 34)
     }, span.scaled(s, span.odd_factors(s, 74 + 2 * quad, 4), 0.125);
 
+    IQ3_XXS, groups of 32, codes to SIGNED => {
+        let magnitudes =
+            span.entries::<S, u32>(s, run, #[inline(always)] |block, i| block[2 + i].into());
+        span.with_even_signs(s, run, magnitudes, #[inline(always)] |block, i| {
+            read::<u32>(block, 66 + i / 4 * 4) >> (i % 4 * 7)
+        })
+    }, {
+        let factors = s.shift_right(span.bytes(s, 0, 66 + 16 * quad), 28);
+        span.scaled(s, odd(s, factors), 0.25)
+    };
+
     IQ3_S, groups of 32, codes to SIGNED => {
         let magnitudes = span.entries::<S, u32>(s, run, #[inline(always)] |block, i| {
             u32::from(block[2 + i]) | u32::from(block[66 + i / 8]) << (8 - i % 8) & 0x100

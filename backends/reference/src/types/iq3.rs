@@ -2,11 +2,43 @@
 
 use ggbay_core::DType;
 
-use super::bits::{get_half, packed};
-use super::table::{codebook, odd, signed};
+use super::bits::{bits, get_half, get_u32, packed};
+use super::table::{codebook, even_signs, odd, signed};
 use super::{Codec, Format, Table};
 
-pub(super) const CODECS: &[Codec] = &[Codec::reading::<Iq3S>(0x94c8_86ce)];
+pub(super) const CODECS: &[Codec] =
+    &[Codec::reading::<Iq3Xxs>(0x8c30_244f), Codec::reading::<Iq3S>(0x94c8_86ce)];
+
+/// The scale and 64 codes. Then each group has a word: four times 7 signs, then its factor.
+struct Iq3Xxs;
+
+static XXS_LEVELS: [i8; 256 * 4] = codebook(&[4, 12, 20, 28, 36, 44, 52, 62], 4, XXS_MEMBERS);
+const XXS_MEMBERS: &str = "\
+    a851a0402000001450a044a040080080a840a0510041000441a00400000000800010000108010014410000200020\
+    00000000000400000800008a00001000400050a050a801800000a040a0000000000050a0408000000020a0008040\
+    020002004400000000800000000088000200004004000000000000000000200080000000a050a2402000000054a0\
+    408000001180a041a001800400004088000000000088000000040010000010000100400000080000000000000000\
+    500200000400000040a0500000800420a00080400a00000050800400002000200040001000000000000000800100\
+    00208200200000040000000800020000100000000010000080000801000500110000000000000000000800008001\
+    80008200010000000400000008000000004008000000040010000080000000000000000004a00080000000000020\
+    00004000008082000200000400000008002000000020200000000010000000801100000000202000004000000000\
+    00000000008000000000080020000000000008000a00080000004000000040000001000000000800000000820000\
+    00000000000008000000040000000020000000000010000000001000400000000000158000200020000000000200\
+    80000000002000000420000080040010000080000000400040000000a0000800000000000000008";
+
+impl Format for Iq3Xxs {
+    const DTYPE: DType = DType::IQ3_XXS;
+    const TABLES: &[Table] = &[Table { name: "IQ3_XXS_GRID", width: 4, levels: &XXS_LEVELS }];
+
+    fn level(block: &[u8], index: usize) -> i8 {
+        let signs = even_signs(get_u32(block, 66 + index / 32 * 4) >> (index / 8 % 4 * 7));
+        signed(Self::TABLES[0].level(block[2 + index / 4], index), signs, index)
+    }
+
+    fn scale(block: &[u8], group: usize) -> f32 {
+        get_half(block, 0) * odd(bits(69 + 4 * group, 4, 4).get(block)) / 4.0
+    }
+}
 
 /// The scale, 64 low bytes of codes, their ninth bits, all signs, and the groups' factors.
 struct Iq3S;
