@@ -5,6 +5,7 @@ use ggbay_core::op::Attention;
 use ggbay_core::{Layout, Op, Result};
 use ggbay_runtime::Value;
 
+use super::copy::CACHE_TYPES;
 use crate::case::{Case, Cases};
 use crate::setup::{Role, Setup, visible};
 
@@ -38,6 +39,8 @@ pub(crate) struct Shape {
     pub max_bias: f32,
     pub softcap: f32,
     pub sinks: bool,
+    /// Each value is the start of its key.
+    pub latent: bool,
     /// The size of the queries' elements.
     pub sharpness: f32,
 }
@@ -54,6 +57,7 @@ impl Shape {
         max_bias: 0.0,
         softcap: 0.0,
         sinks: false,
+        latent: false,
         sharpness: 3.0,
     };
 
@@ -80,11 +84,13 @@ impl Shape {
         let &Self { head, heads, queries, context, sequences, .. } = self;
         let dims = [head[0], heads[0], queries, sequences];
         let q = s.mapped(Role::Plain, F32, &dims, |x| self.sharpness * x)?;
-        let [k, v] = [0, 1].map(|side| {
+        let cache = |side: usize| {
             let dims = [head[side], heads[1], context + 3, sequences];
             s.random(Role::Plain, self.cache[side], &dims)?.slice(2, 0..context)
-        });
-        let [q, k, v] = [q, k?, v?].map(|x| x.permute([0, 2, 1, 3]));
+        };
+        let k = cache(0)?;
+        let v = if self.latent { k.slice(0, 0..head[1])? } else { cache(1)? };
+        let [q, k, v] = [q, k, v].map(|x| x.permute([0, 2, 1, 3]));
         let sinks = self.sinks.then(|| s.mapped(Role::Weight, F32, &heads[..1], |x| 4.0 + 2.0 * x));
         let mut attention = Attention::new((head[0] as f32).powf(-0.5));
         (attention.max_bias, attention.softcap) = (self.max_bias, self.softcap);
@@ -143,8 +149,30 @@ pub(super) fn add(cases: &mut Cases) {
     for (queries, context) in [(1, 4100), (64, 64), (130, 130), (150, 1030)] {
         case(cases, "prompt", Shape { queries, context, head: [128; 2], ..Shape::BASE });
     }
+    unusual_heads(cases);
     indexed(cases);
     spoiled(cases);
+}
+
+/// Heads that are large, or no multiple of 8, and caches of every type.
+fn unusual_heads(cases: &mut Cases) {
+    for queries in [1, 35] {
+        let base = Shape { queries, ..Shape::BASE };
+        for head in [[20, 20], [37, 37], [100, 60], [320, 256], [512, 512]] {
+            case(cases, "odd-head", Shape { head, ..base });
+        }
+        case(cases, "odd-head", Shape { head: [512; 2], cache: [Q8_0, F16], ..base });
+        let latent = Shape { head: [576, 512], heads: [20, 1], latent: true, ..base };
+        for dtype in [F16, Q8_0] {
+            case(cases, "latent", Shape { cache: [dtype; 2], ..latent });
+        }
+        for (&keys, &values) in CACHE_TYPES.iter().zip(CACHE_TYPES.iter().cycle().skip(3)) {
+            case(cases, &format!("values-of-{values}"), Shape { cache: [keys, values], ..base });
+        }
+    }
+    let shared = Shape { heads: [32, 1], context: 2100, ..Shape::BASE };
+    case(cases, "shared", shared);
+    case(cases, "latent", Shape { head: [576, 512], heads: [20, 1], latent: true, ..shared });
 }
 
 /// Each sequence lists its own rows of one cache, and all but the first end in padding.
