@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use ggbay_core::{Graph, Node, Place, Signature, Tensor};
+use ggbay_core::__private::updates_first;
+use ggbay_core::{Graph, Node, Op, Place, Signature, Tensor};
 
 use crate::access::IsPacked;
 use crate::fuse::fuse;
@@ -14,10 +15,14 @@ use crate::target::{Target, Way};
 /// Whether a kernel computes this op, wherever its operands lie.
 pub fn supports(signature: &Signature, target: &Target) -> bool {
     let placed = |slot, layout| Tensor::new(layout, Place::new(slot, 0));
-    let srcs = signature.srcs().iter().zip(1..).map(|(src, slot)| Some(placed(slot, (*src)?)));
+    // An op that updates its first source has that for its result.
+    let slots = usize::from(!updates_first(signature.op()))..;
+    let srcs = signature.srcs().iter().zip(slots).map(|(src, slot)| Some(placed(slot, (*src)?)));
     let node = Node::new(*signature.op(), placed(0, *signature.dst()), &srcs.collect::<Vec<_>>());
     let node = node.map(|node| node.with_precision(signature.precision()));
     signature.dst().is_empty()
+        // Kernels have no clock, so the host waits between them.
+        || matches!(signature.op(), Op::Sleep { .. })
         || node.is_ok_and(|node| ops::select(&node, target, &|_, _| false).is_some())
 }
 

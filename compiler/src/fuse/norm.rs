@@ -14,7 +14,7 @@ fn followed_by(flow: &Flow<'_>, at: usize, op: Binary) -> Option<(usize, Tensor)
     let other = node.src(1usize.checked_sub(source)?)?;
     let fits = *node.op() == Op::Binary(op)
         && [node.dst().layout.shape(), node.src(source)?.layout.shape()] == [shape; 2]
-        && [node.dst().layout.dtype(), other.layout.dtype()] == [DType::F32; 2]
+        && node.srcs().chain([node.dst()]).all(|it| it.layout.dtype() == DType::F32)
         && other.layout.shape()[0] == shape[0];
     fits.then_some((next, other))
 }
@@ -35,7 +35,13 @@ pub(super) fn weighted_rms(flow: &Flow<'_>, at: usize) -> Option<WeightedRms> {
     let mut fusion = Fusion::of(at);
     fusion.link(at, last);
     let is_row = weight.layout.rows() == 1 && weight.layout.is_contiguous();
-    is_row.then_some(WeightedRms { x, weight, eps, fusion, last })
+    (is_row && x.layout.dtype() == DType::F32).then_some(WeightedRms {
+        x,
+        weight,
+        eps,
+        fusion,
+        last,
+    })
 }
 
 pub(super) fn with_readers(flow: &Flow<'_>, at: usize) -> Option<Fused> {

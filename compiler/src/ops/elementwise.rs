@@ -80,6 +80,8 @@ fn formula(op: &Op) -> Option<(&'static str, Vec<(&'static str, f32)>)> {
         ),
         Op::Fill { value } => ("value", vec![("value", value)]),
         Op::Scale { scale, bias } => ("a * scale + bias", vec![("scale", scale), ("bias", bias)]),
+        Op::SiluBack => ("a * sigmoid(b) * (1.0f + b * sigmoid(-b))", vec![]),
+        Op::SigmoidBack => ("a * sigmoid(b) * sigmoid(-b)", vec![]),
         Op::Glu { .. } => {
             let [slope, cap] = Gate::of(op)?.shape;
             ("gated(GLU, a, b, (float2)(slope, cap))", vec![("slope", slope), ("cap", cap)])

@@ -8,6 +8,8 @@ pub(crate) mod attention;
 pub(crate) mod elementwise;
 mod movement;
 pub(crate) mod norm;
+mod outer;
+mod panel;
 mod patch;
 pub(crate) mod product;
 mod recurrent;
@@ -18,7 +20,10 @@ mod site;
 mod soft_max;
 mod solve;
 mod sort;
+mod sparse;
+mod streams;
 mod tile;
+mod training;
 mod window;
 
 use std::sync::Arc;
@@ -40,12 +45,16 @@ const FAMILIES: &[fn(&Site<'_>) -> Option<Choice>] = &[
     attention::select,
     soft_max::select,
     movement::select,
+    outer::select,
     patch::select,
     recurrent::select,
     reduce::select,
     solve::select,
     sort::select,
+    sparse::select,
+    streams::select,
     tile::select,
+    training::select,
     window::select,
 ];
 

@@ -3,7 +3,7 @@
 use ggbay_core::{Op, Tensor, op};
 
 use super::Choice;
-use super::site::{Site, are_f32, need};
+use super::site::Site;
 use crate::emit::Emitter;
 use crate::kernel::{Ptr, group, kernel};
 use crate::plan::Cost;
@@ -34,14 +34,13 @@ group! {
 }
 
 pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
-    let (Op::Norm { kind, eps }, [dst, x]) = (site.op(), site.operands()?) else { return None };
+    let (Op::Norm { kind, eps }, [dst, x]) = (site.op(), site.floats()?) else { return None };
     let kind = match kind {
         op::Norm::Rms => "RMS",
         op::Norm::Layer => "LAYER",
         op::Norm::L2 => "L2",
         _ => return None,
     };
-    need(are_f32(&[dst, x]))?;
     Some(Choice::Norm(Norm { kind, dst, x, weight: None, shift: None, eps }.into()))
 }
 

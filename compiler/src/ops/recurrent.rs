@@ -1,6 +1,7 @@
-//! Ops that carry a state from token to token: Mamba's scan and the gated delta rule.
+//! Ops that carry a state from token to token: Mamba's scan, the gated delta rule, and linear
+//! attention.
 
-use ggbay_core::{Op, Tensor};
+use ggbay_core::{Layout, Op, Tensor};
 
 use super::Choice;
 use super::site::{Site, are_f32, need};
@@ -53,6 +54,56 @@ kernel! {
     }
 }
 
+kernel! {
+    struct LinearAttention = "linear_attention" in OPS_RECURRENT {
+        switches {
+            d: usize,
+            lanes: usize,
+        }
+        arguments {
+            dst: Ptr<f32>,
+            q: Tensor,
+            k: Tensor,
+            v: Tensor,
+            decay: Tensor,
+            bonus: Option<Tensor>,
+            states: Tensor,
+            scale: f32,
+        }
+    }
+}
+
+kernel! {
+    struct Rwkv7 = "rwkv7" in OPS_RECURRENT {
+        switches {
+            d: usize,
+            lanes: usize,
+        }
+        arguments {
+            dst: Ptr<f32>,
+            r: Tensor,
+            decay: Tensor,
+            k: Tensor,
+            v: Tensor,
+            a: Tensor,
+            b: Tensor,
+            states: Tensor,
+        }
+    }
+}
+
+/// Tensors of `[d, heads, all tokens]`, as `[d, heads, tokens, seqs]`.
+fn by_sequence<const N: usize>(mut tensors: [Tensor; N], states: Tensor) -> Option<[Tensor; N]> {
+    let seqs = states.layout.shape()[1];
+    for Tensor { layout, .. } in &mut tensors {
+        let ([d, heads, all, _], [s0, s1, s2, _]) = (layout.shape(), layout.strides());
+        let tokens = all.checked_div(seqs)?;
+        let strides = [s0, s1, s2, s2.checked_mul(tokens)?];
+        *layout = Layout::strided(layout.dtype(), [d, heads, tokens, seqs], strides).ok()?;
+    }
+    Some(tensors)
+}
+
 /// The threads that share a row of a state, if it is not too long.
 fn lanes(target: &Target, length: usize) -> Option<usize> {
     need((1..=MAX_ROW).contains(&length))?;
@@ -73,6 +124,13 @@ fn in_teams(site: &Site<'_>, kernel: &impl Kernel, yields: Tensor, lanes: usize)
 
 pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
     let length = |tensor: Tensor| tensor.layout.shape()[0];
+    let linear = |by_token, bonus, states, scale| {
+        let ([k, v, q, decay], dst) = (by_sequence(by_token, states)?, site.node.dst());
+        need(are_f32(&[dst]))?;
+        let (d, lanes, dst) = (length(k), lanes(site.target, length(k))?, dst.into());
+        let kernel = LinearAttention { d, lanes, dst, q, k, v, decay, bonus, states, scale };
+        in_teams(site, &kernel, v, lanes)
+    };
     match site.op() {
         Op::SsmScan { snapshots } => {
             let [dst, states, x, dt, a, b, c, ids] = site.operands()?;
@@ -102,6 +160,21 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
                 states,
             };
             in_teams(site, &kernel, v, lanes)
+        }
+        Op::Rwkv6 => {
+            let [_, k, v, r, first, decay, states] = site.floats()?;
+            linear([k, v, r, decay], Some(first), states, 1.0)
+        }
+        Op::GatedLinearAttention { scale } => {
+            let [_, k, v, q, decay, states] = site.floats()?;
+            linear([k, v, q, decay], None, states, scale)
+        }
+        Op::Rwkv7 => {
+            let [dst, by_token @ .., states] = site.floats::<8>()?;
+            need(are_f32(&[dst]))?;
+            let [r, decay, k, v, a, b] = by_sequence(by_token, states)?;
+            let (d, lanes, dst) = (length(k), lanes(site.target, length(k))?, dst.into());
+            in_teams(site, &Rwkv7 { d, lanes, dst, r, decay, k, v, a, b, states }, v, lanes)
         }
         _ => None,
     }

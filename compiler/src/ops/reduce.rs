@@ -1,11 +1,12 @@
-//! Sums, maxima and the group norm: ops whose results each depend on a row, or more.
+//! Sums, counts, maxima and the group norm: ops whose results each depend on a row, or more.
 
-use ggbay_core::{Op, Tensor};
+use ggbay_core::{DType, Op, Tensor};
 
 use super::Choice;
-use super::site::{Site, is_floats, need};
+use super::site::{Site, is_countable, is_floats, need};
 use crate::access::MAX_COUNT;
-use crate::kernel::{Ptr, Scratch, kernel};
+use crate::emit::Emitter;
+use crate::kernel::{Kernel, Ptr, Scratch, kernel};
 use crate::plan::Cost;
 
 /// The work-groups that share a sum of all elements, at most.
@@ -41,6 +42,24 @@ kernel! {
 }
 
 kernel! {
+    struct ClearCount = "clear_count" in OPS_REDUCE {
+        arguments {
+            words: Ptr<u32>,
+        }
+    }
+}
+
+kernel! {
+    struct CountEqual = "count_equal" in OPS_REDUCE {
+        arguments {
+            words: Ptr<u32>,
+            a: Tensor,
+            b: Tensor,
+        }
+    }
+}
+
+kernel! {
     struct RunningSum = "running_sum" in OPS_REDUCE {
         arguments {
             dst: Tensor,
@@ -71,7 +90,39 @@ kernel! {
     }
 }
 
+/// Launches `count` work-groups that each store their share of a sum, and joins those in `dst`.
+pub(super) fn add_up<K: Kernel>(
+    out: &mut Emitter<'_>,
+    dst: Tensor,
+    kernel: impl FnOnce(Ptr<f32>) -> K,
+    length: usize,
+    count: usize,
+    cost: Cost,
+) {
+    let shares = out.scratch(Scratch::Work, 4 * count).into();
+    out.for_each_row(&kernel(shares), length, count, cost);
+    out.for_each_row(&JoinShares { dst, shares, count }, count, 1, Cost::default());
+}
+
+/// The work-groups that go through all elements of a tensor.
+fn groups_for(x: Tensor) -> usize {
+    x.layout.len().div_ceil(4096).clamp(1, MAX_SHARES)
+}
+
+fn count_equal(site: &Site<'_>) -> Option<Choice> {
+    let [dst, a, b] = site.operands()?;
+    need(is_countable(&a.layout) && dst.layout.dtype() == DType::I64)?;
+    let (words, cost) = (dst.into(), Cost::moving(&[a.layout, b.layout]));
+    site.ready(|out| {
+        out.launch(&ClearCount { words }, 32, 1, Cost::default());
+        out.launch(&CountEqual { words, a, b }, 256, groups_for(a), cost);
+    })
+}
+
 pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
+    if site.op() == Op::CountEqual {
+        return count_equal(site);
+    }
     let [dst, x] = site.operands()?;
     let ([length, height, channels, images], rows) = (x.layout.shape(), x.layout.rows());
     need(is_floats(&x) && rows <= MAX_COUNT && (is_floats(&dst) || site.op() == Op::ArgMax))?;
@@ -95,10 +146,7 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
         }
         // ggml's CPU backend sums a row as if it were dense, so hosts expect another answer.
         Op::Sum if x.layout.has_dense_rows() => site.ready(|out| {
-            let count = x.layout.len().div_ceil(4096).clamp(1, MAX_SHARES);
-            let shares = out.scratch(Scratch::Work, 4 * count).into();
-            out.for_each_row(&SumShares { shares, x }, x.layout.len(), count, cost);
-            out.for_each_row(&JoinShares { dst, shares, count }, count, 1, Cost::default());
+            add_up(out, dst, |shares| SumShares { shares, x }, x.layout.len(), groups_for(x), cost);
         }),
         _ => None,
     }

@@ -41,6 +41,7 @@ kernel! {
     pub(crate) struct Rope = "rope" in OPS_ROPE {
         switches {
             lanes: usize,
+            backward: bool,
         }
         arguments {
             dst: Tensor,
@@ -98,12 +99,15 @@ impl Rotation {
 }
 
 pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
-    let (Op::Rope(rope), [dst, x]) = (site.op(), site.floats()?) else { return None };
+    let (Op::Rope(rope) | Op::RopeBack(rope)) = site.op() else { return None };
+    let ([dst, x], backward) = (site.floats()?, matches!(site.op(), Op::RopeBack(_)));
     // A team of threads takes each head.
     need(x.layout.rows() < 1 << 26)?;
     let (lanes, rotation) =
         (site.target.threads(THREADS).min(32), Rotation::new(site.node, &rope)?);
-    Some(Choice::Rope(Rope { lanes, dst, x, norm: None, rotation, scale: 1.0, ids: None }.into()))
+    let rope = Rope { lanes, backward, dst, x, norm: None, rotation, scale: 1.0, ids: None };
+    // A product that takes over a rotation turns forward.
+    if backward { site.ready(|out| rope.emit(out)) } else { Some(Choice::Rope(rope.into())) }
 }
 
 impl Rope {

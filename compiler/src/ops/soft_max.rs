@@ -3,7 +3,7 @@
 use ggbay_core::{Op, Tensor};
 
 use super::Choice;
-use super::site::{Site, are_f32, is_floats, need};
+use super::site::{Site, is_floats, need};
 use crate::kernel::{Ptr, group, kernel};
 use crate::plan::Cost;
 
@@ -38,11 +38,11 @@ kernel! {
 }
 
 pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
-    let (Op::SoftMax { scale, max_bias }, [dst, x]) = (site.op(), site.operands()?) else {
+    let (Op::SoftMax { scale, max_bias }, [dst, x]) = (site.op(), site.floats()?) else {
         return None;
     };
     let (mask, sinks) = (site.node.src(1), site.node.src(2).map(Ptr::from));
-    need(are_f32(&[dst, x]) && mask.iter().all(is_floats))?;
+    need(mask.iter().all(is_floats))?;
     let [length, _, heads, _] = x.layout.shape();
     let kernel = SoftMax { dst, x, mask, sinks, scale, alibi: Alibi::new(max_bias, heads) };
     site.ready(|out| {

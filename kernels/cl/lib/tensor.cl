@@ -113,6 +113,11 @@ INLINE void put(Tensor t, uint4 i, float x) {
     store(at(t, i), t.type, x);
 }
 
+// The nth element, whatever the shape.
+INLINE float nth(Tensor x, uint n) {
+    return get(x, unravel(n, x.ne));
+}
+
 // Element `e` of the row of `t` that starts at `row`.
 INLINE float get_in(Tensor t, global const uchar *row, uint e) {
     return load(row + e * t.nb.x, t.type);

@@ -8,6 +8,13 @@
 #define EACH_HELD for (uint h = 0, e = lane; h < HELD; h++, e += LANES) if (D % LANES == 0 || e < D)
 #endif
 
+// Linear attention yields from the columns of its state, so there a team keeps one of those.
+#ifdef BUILD_linear_attention
+#define IN_STATE(own, e) ((e) * D + (own))
+#else
+#define IN_STATE(own, e) ((own) * D + (e))
+#endif
+
 // A team's place: the row, the head, 0 and the sequence. `ne` is the shape of the yields.
 // Teams past the end repeat the last one's work, since they must reach its barriers.
 typedef struct {
@@ -31,8 +38,14 @@ INLINE void record(global float *dst, Team t, uint token, uint snapshots, float 
     if (t.is_spare) return;
     if (lane == 0) dst[(t.i.w * t.ne.z + token) * width + row] = yield;
     if (age >= snapshots) return;
-    global float *snapshot = dst + width * t.ne.z * t.ne.w + ((age * t.ne.w + t.i.w) * width + row) * D;
-    EACH_HELD snapshot[e] = state[h];
+    global float *snapshot = dst + width * t.ne.z * t.ne.w + ((age * t.ne.w + t.i.w) * width + row - t.i.x) * D;
+    EACH_HELD snapshot[IN_STATE(t.i.x, e)] = state[h];
+}
+
+// Loads a team's share of square states that follow each other, in a tensor of any shape.
+INLINE void recall(float *state, Tensor states, Team t) {
+    const uint lane = get_local_id(0) % LANES, start = (t.i.w * t.ne.y + t.i.y) * D * D;
+    EACH_HELD state[h] = nth(states, start + IN_STATE(t.i.x, e));
 }
 
 #ifdef BUILD_ssm_scan
@@ -97,6 +110,64 @@ KERNEL gated_delta_net(PARAMETERS) {
         const float change = (value - dots[0]) * strength;
         EACH_HELD state[h] += key[h] * change;
         record(dst, t, token, snapshots, (dots[1] + change * dots[2]) * rsqrt((float)D), state);
+    }
+}
+#endif
+
+#ifdef BUILD_linear_attention
+// With a bonus this is RWKV 6, where that weighs a token's own key in place of the decay.
+KERNEL linear_attention(PARAMETERS) {
+    ARGUMENTS;
+    local float scratch[TEAM_SCRATCH(1, LANES)];
+    const Team t = own_team(v.ne);
+    const uint lane = get_local_id(0) % LANES;
+    float state[HELD], bonuses[HELD];
+    recall(state, states, t);
+    EACH_HELD bonuses[h] = HAS_BONUS ? nth(bonus, t.i.y * D + e) : 0.0f;
+
+    for (uint token = 0; token < v.ne.z; token++) {
+        const uint4 own = (uint4)(0, t.i.y, token, t.i.w);
+        global const uchar *q_row = at(q, own), *k_row = at(k, own), *decays = at(decay, own);
+        const float value = get_in(v, at(v, own), t.i.x);
+        float yield = 0.0f;
+        EACH_HELD {
+            const float gained = get_in(k, k_row, e) * value, next = state[h] * get_in(decay, decays, e) + gained;
+            yield += get_in(q, q_row, e) * (HAS_BONUS ? state[h] + bonuses[h] * gained : next);
+            state[h] = next;
+        }
+        team_reduce(&yield, 1, LANES, false, scratch);
+        record(dst, t, token, 1, yield * scale, state);
+    }
+}
+#endif
+
+#ifdef BUILD_rwkv7
+KERNEL rwkv7(PARAMETERS) {
+    ARGUMENTS;
+    local float scratch[TEAM_SCRATCH(3, LANES)];
+    const Team t = own_team(v.ne);
+    const uint lane = get_local_id(0) % LANES;
+    float state[HELD], gain[HELD];
+    recall(state, states, t);
+
+    for (uint token = 0; token < v.ne.z; token++) {
+        const uint4 own = (uint4)(0, t.i.y, token, t.i.w);
+        global const uchar *r_row = at(r, own), *decays = at(decay, own), *k_row = at(k, own);
+        global const uchar *a_row = at(a, own), *b_row = at(b, own);
+        const float value = get_in(v, at(v, own), t.i.x);
+        // As in the delta rule, one reduction is enough.
+        float dots[3] = {0.0f, 0.0f, 0.0f};
+        EACH_HELD {
+            const float query = get_in(r, r_row, e);
+            gain[h] = get_in(b, b_row, e);
+            dots[0] += state[h] * get_in(a, a_row, e);
+            state[h] = state[h] * get_in(decay, decays, e) + get_in(k, k_row, e) * value;
+            dots[1] += state[h] * query;
+            dots[2] += gain[h] * query;
+        }
+        team_reduce(dots, 3, LANES, false, scratch);
+        EACH_HELD state[h] += gain[h] * dots[0];
+        record(dst, t, token, 1, dots[1] + dots[0] * dots[2], state);
     }
 }
 #endif

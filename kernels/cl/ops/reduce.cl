@@ -1,9 +1,5 @@
 // Ops in which a work-group takes a row, or a longer run of elements.
 
-INLINE float nth(Tensor x, uint n) {
-    return get(x, unravel(n, x.ne));
-}
-
 #ifdef BUILD_sum_rows
 KERNEL sum_rows(PARAMETERS) {
     ARGUMENTS;
@@ -37,6 +33,31 @@ KERNEL join_shares(PARAMETERS) {
     for (uint i = get_local_id(0); i < count; i += THREADS) sum += shares[i];
     sum = group_sum(sum, scratch);
     if (get_local_id(0) == 0) put(dst, (uint4)(0), sum);
+}
+#endif
+
+#ifdef BUILD_clear_count
+KERNEL clear_count(PARAMETERS) {
+    ARGUMENTS;
+    if (get_global_id(0) < 2) words[get_global_id(0)] = 0;
+}
+#endif
+
+#ifdef BUILD_count_equal
+// The count fits the low word of the result.
+KERNEL count_equal(PARAMETERS) {
+    ARGUMENTS;
+    local uint counts[THREADS];
+    uint count = 0;
+    for (uint n = get_global_id(0); n < count_of(a); n += get_global_size(0)) {
+        const uint4 i = unravel(n, a.ne);
+        count += get_index(a, i) == get_index(b, i);
+    }
+    counts[get_local_id(0)] = count;
+    BARRIER;
+    if (get_local_id(0) > 0) return;
+    for (uint t = 1; t < THREADS; t++) count += counts[t];
+    atomic_add(words, count);
 }
 #endif
 

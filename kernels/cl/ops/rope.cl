@@ -31,7 +31,7 @@ KERNEL rope(PARAMETERS) {
         const uint2 e = min(pair_elements(rotation, pair), (uint2)(x.ne.x - 1));
         float2 value = (float2)(get_in(x, in, e.x), get_in(x, in, e.y));
         if (HAS_NORM) value *= factor * (float2)(norm.weight[e.x], norm.weight[e.y]);
-        if (pair < rotation.pairs) value = turned(value, pair_turn(rotation, i.z, pair));
+        if (pair < rotation.pairs) value = turned(value, pair_turn(rotation, i.z, pair) * (float2)(1.0f, BACKWARD ? -1.0f : 1.0f));
         value *= scale;
         put_in(dst, out, e.x, value.x);
         put_in(dst, out, e.y, value.y);
