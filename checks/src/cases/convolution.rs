@@ -17,6 +17,7 @@ const WINDOWS: [(&str, Window); 4] = [
 
 pub(super) fn add(cases: &mut Cases) {
     planes(cases);
+    routes(cases);
     volumes(cases);
     transposed(cases);
 }
@@ -58,6 +59,29 @@ fn planes(cases: &mut Cases) {
     });
 }
 
+/// Sizes and values that lead a GPU to each kind of product, and to each way to feed one.
+fn routes(cases: &mut Cases) {
+    let [same, valid, halving, uneven] = WINDOWS.map(|(_, window)| Op::Conv2d(window));
+    for (variant, op, dtype, kernel, image) in [
+        ("one-place", valid, F16, [7, 5, 32, 45], [7, 5, 32, 1]),
+        ("few-places", halving, F16, [3, 3, 64, 40], [5, 5, 64, 3]),
+        ("whole-groups", same, F16, [3, 3, 32, 96], [16, 12, 32, 2]),
+        ("bfloat", uneven, BF16, [3, 3, 17, 33], [21, 14, 17, 2]),
+        ("wide-tiles", same, F16, [3, 3, 16, 250], [90, 45, 16, 2]),
+        ("slabs", same, F16, [3, 3, 3, 5], [331, 301, 3, 3]),
+    ] {
+        cases.op(op, variant, &[of(dtype, &kernel), floats(&image)]);
+    }
+    cases.op(same, "half-image", &[of(F16, &[3, 3, 32, 9]), of(F16, &[12, 10, 32, 2])]);
+    for (variant, scale) in [("huge", 1e9), ("tiny", 1e-12)] {
+        cases.graph(format!("conv_2d/{variant}"), move |s| {
+            let kernel = s.random(Role::Weight, F16, &[3, 3, 32, 20])?;
+            let image = s.mapped(Role::Plain, F32, &[12, 10, 32, 2], |x| scale * x)?;
+            s.op(same, &[Some(kernel), Some(image)])
+        });
+    }
+}
+
 fn volumes(cases: &mut Cases) {
     let windows = [
         ("same", Window3d::new([1; 3], [1; 3], [1; 3])),
@@ -73,6 +97,10 @@ fn volumes(cases: &mut Cases) {
 }
 
 fn transposed(cases: &mut Cases) {
+    let srcs = [of(F16, &[4, 4, 37, 40]), floats(&[33, 18, 40, 2])];
+    cases.op(Op::ConvTranspose2d { stride: 2 }, "overlapping", &srcs);
+    let srcs = [of(F16, &[3, 2, 5, 64]), floats(&[1, 4, 64, 1])];
+    cases.op(Op::ConvTranspose2d { stride: 4 }, "one-column", &srcs);
     for stride in [1, 2, 5] {
         let variant = &format!("stride{stride}");
         for dtype in [F32, F16] {

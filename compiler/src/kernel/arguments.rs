@@ -1,10 +1,12 @@
 //! A launch's arguments as plain data, which name buffers by slot.
 
-use ggbay_core::Tensor;
+use ggbay_core::{Layout, Place, Tensor};
 
 /// Numbers go to a kernel in vectors of 64 bytes.
 pub(super) const WORDS: usize = 16;
 pub(super) const LONGS: usize = 8;
+/// The slot that stands for [`Scratch::Work`]. No graph has that many buffers.
+const WORK_SLOT: usize = usize::MAX;
 
 /// The device's scratch buffers, which launches of one plan pass data through.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,6 +19,11 @@ pub enum Scratch {
 
 impl Scratch {
     pub const COUNT: usize = 2;
+
+    /// The start of [`Scratch::Work`] as a tensor.
+    pub(crate) fn work_as(layout: Layout) -> Tensor {
+        Tensor::new(layout, Place::new(WORK_SLOT, 0))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,11 +52,11 @@ impl Pointer {
 
 impl From<Tensor> for Pointer {
     fn from(tensor: Tensor) -> Self {
-        Self {
-            memory: Memory::Slot(tensor.place.slot),
-            offset: tensor.place.offset,
-            end: tensor.range().end,
-        }
+        let memory = match tensor.place.slot {
+            WORK_SLOT => Memory::Scratch(Scratch::Work),
+            slot => Memory::Slot(slot),
+        };
+        Self { memory, offset: tensor.place.offset, end: tensor.range().end }
     }
 }
 

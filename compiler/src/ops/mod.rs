@@ -5,7 +5,9 @@
 //! work itself. Those that others can fuse with have a description, and an `emit` for it.
 
 pub(crate) mod attention;
+mod convolution;
 pub(crate) mod elementwise;
+mod fold;
 mod movement;
 pub(crate) mod norm;
 mod outer;
@@ -17,6 +19,7 @@ mod reduce;
 pub(crate) mod rope;
 mod rows;
 mod site;
+mod slide;
 mod soft_max;
 mod solve;
 mod sort;
@@ -24,6 +27,7 @@ mod sparse;
 mod streams;
 mod tile;
 mod training;
+mod vision;
 mod window;
 
 use std::sync::Arc;
@@ -56,6 +60,9 @@ const FAMILIES: &[fn(&Site<'_>) -> Option<Choice>] = &[
     tile::select,
     training::select,
     window::select,
+    convolution::select,
+    fold::select,
+    vision::select,
 ];
 
 /// How to compute a node, with any that have been fused into it.

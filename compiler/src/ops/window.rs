@@ -41,6 +41,8 @@ kernel! {
             is_max: bool,
         }
         arguments {
+            /// 1 if an average is over the whole window.
+            counts_padding: u32,
             dst: Tensor,
             image: Tensor,
             window: Window,
@@ -76,7 +78,7 @@ kernel! {
 }
 
 /// The tensor with a dimension of 1 put in at `dim`, in place of its last.
-fn with_unit_dimension(tensor: Tensor, dim: usize) -> Option<Tensor> {
+pub(super) fn with_unit_dimension(tensor: Tensor, dim: usize) -> Option<Tensor> {
     let (mut shape, mut strides) = (tensor.layout.shape(), tensor.layout.strides());
     shape[dim..].rotate_right(1);
     strides[dim..].rotate_right(1);
@@ -96,12 +98,10 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
             let window = Window::new([width as u32, height as u32], window);
             site.for_each_element(&Im2Col { dst, image, window })
         }
-        Op::Pool2d { kind: kind @ (PoolKind::Max | PoolKind::Average), size, window } => {
-            let [dst, image] = site.floats()?;
-            need(size[0].checked_mul(size[1])? as usize <= MAX_COUNT)?;
-            let (is_max, window) = (kind == PoolKind::Max, Window::new(size, window));
-            site.for_each_element(&Pool { is_max, dst, image, window })
+        Op::Pool1d { kind, size, stride, padding } => {
+            pool(site, kind, [size, 1], op::Window::new([stride, 1], [padding, 0], [1; 2]), false)
         }
+        Op::Pool2d { kind, size, window } => pool(site, kind, size, window, true),
         Op::Upscale { filter, align_corners } => {
             let [dst, image] = site.floats()?;
             let filter = match filter {
@@ -125,4 +125,24 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
         }
         _ => None,
     }
+}
+
+fn pool(
+    site: &Site<'_>,
+    kind: PoolKind,
+    size: [u32; 2],
+    window: op::Window,
+    counts_padding: bool,
+) -> Option<Choice> {
+    let [dst, image] = site.floats()?;
+    need(matches!(kind, PoolKind::Max | PoolKind::Average))?;
+    need(size[0].checked_mul(size[1])? as usize <= MAX_COUNT)?;
+    let (is_max, window) = (kind == PoolKind::Max, Window::new(size, window));
+    site.for_each_element(&Pool {
+        is_max,
+        counts_padding: counts_padding.into(),
+        dst,
+        image,
+        window,
+    })
 }

@@ -24,14 +24,15 @@ KERNEL im2col(PARAMETERS) {
 KERNEL pool(PARAMETERS) {
     ARGUMENTS;
     OWN_ELEMENT(i, dst);
-    const float none = IS_MAX ? -FLT_MAX : 0.0f;
-    float total = none;
-    for (uint y = 0; y < window.size.y; y++) {
-        for (uint x = 0; x < window.size.x; x++) {
-            total = combine(total, under_tap(image, window, i.xy, (uint2)(x, y), i.zw, none), IS_MAX);
-        }
+    const long2 corner = convert_long2(i.xy) * convert_long2(window.stride) - convert_long2(window.padding);
+    const uint2 first = min(convert_uint2_sat(corner), image.ne.xy);
+    const uint2 end = min(convert_uint2_sat(corner + convert_long2(window.size)), image.ne.xy);
+    float total = IS_MAX ? -FLT_MAX : 0.0f;
+    for (uint y = first.y; y < end.y; y++) {
+        for (uint x = first.x; x < end.x; x++) total = combine(total, get(image, (uint4)(x, y, i.zw)), IS_MAX);
     }
-    put(dst, i, IS_MAX ? total : total / (window.size.x * window.size.y));
+    const uint2 counted = counts_padding ? window.size : max(end - first, 1u);
+    put(dst, i, IS_MAX ? total : total / (counted.x * counted.y));
 }
 #endif
 

@@ -2,6 +2,9 @@
 
 #include "product/part.cl"
 #include "product/places.cl"
+#if A_HAS_SCATTER
+#include "product/scatter.cl"
+#endif
 
 typedef struct {
     global const uint *places;
@@ -44,4 +47,8 @@ INLINE uint result_column(Columns c, uint place) {
 #else
     return place < c.count ? c.first + place : NO_COLUMN;
 #endif
+}
+
+INLINE uint2 result_pair(Columns c, uint place) {
+    return (uint2)(result_column(c, place), result_column(c, place + 1));
 }

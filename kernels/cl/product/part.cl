@@ -1,4 +1,5 @@
-// A matrix of a product and where its results go. Results are dense F32, unless they go to a cache.
+// A matrix of a product and where its results go. Results are dense F32, unless they go to a cache
+// or are scattered.
 
 #include "lib/activation.cl"
 
@@ -19,6 +20,12 @@ typedef struct {
         global const uchar *ids;
         uint length, rows, stride;
     } cache;
+    // For scatter.cl: the place of the first column, the planes of an image and their size, and the
+    // places and phases along each side.
+    struct {
+        uint first, filters;
+        uint2 size, places, phases;
+    } scatter;
 } Part;
 
 INLINE Tensor twin_of(Part p) {

@@ -1,22 +1,12 @@
-// Lays columns out for the tensor-core products, as 16-bit floats in the order that they read.
-// Each column is scaled by a power of two to fit half precision, and `factors` undoes that.
-//
-// A chunk of 128 elements (4 groups) of a panel of 8 columns is 128 words of 16 bytes; panels
-// follow each other, then chunks, then batches.
-// - For warps, word 32 j + 4 c + g has elements 8j to 8j + 7 of group g of column c.
-// - For WARP_GROUPS, word 64 (p / 8) + 8 c + (p % 8 xor c) has pair p of each group of column c.
-// A thread takes 16 elements at a time, which make two words.
+// Stages the columns of a matrix, as tensor_layout.cl says.
 
 #include "product/places.cl"
 #include "product/source.cl"
+#include "product/tensor_layout.cl"
 
 INLINE void load_piece(float4 *x, Source source, ulong column, uint n, float *squares) {
     UNROLL for (uint i = 0; i < 4; i++) {
-#if WARP_GROUPS
-        const uint e = n / 8 * 128 + 32 * i + n % 8 * 4;
-#else
-        const uint e = 16 * n + 4 * i;
-#endif
+        const uint e = run_of_piece(n, i);
         float own = 0.0f;
         const float4 value = source_load4(source, column, e < source.x.ne.x ? e : 0, &own);
         x[i] = e < source.x.ne.x ? value : (float4)(0.0f);
@@ -26,20 +16,6 @@ INLINE void load_piece(float4 *x, Source source, ulong column, uint n, float *sq
 
 INLINE float largest_of(const float4 *x) {
     return max4(fmax(fmax(fabs(x[0]), fabs(x[1])), fmax(fabs(x[2]), fabs(x[3]))));
-}
-
-INLINE void store_piece(global uint4 *panel, uint pitch, uint c, uint n, const float4 *x, float shrink) {
-    global uint4 *chunk = panel + n / 8 * pitch;
-    UNROLL for (uint i = 0; i < 2; i++) {
-#if WARP_GROUPS
-        const uint pair = n % 8 * 2 + i;
-        const float4 a = i ? (float4)(x[0].zw, x[1].zw) : (float4)(x[0].xy, x[1].xy);
-        const float4 b = i ? (float4)(x[2].zw, x[3].zw) : (float4)(x[2].xy, x[3].xy);
-        chunk[pair / 8 * 64 + 8 * c + (pair % 8 ^ c)] = to_pairs(a * shrink, b * shrink);
-#else
-        chunk[32 * (n % 2 * 2 + i) + 4 * c + n / 2 % 4] = to_pairs(x[2 * i] * shrink, x[2 * i + 1] * shrink);
-#endif
-    }
 }
 
 // One work-group a column; for experts, a place of `routes`.
@@ -70,8 +46,8 @@ KERNEL stage_tensor(PARAMETERS) {
         load_piece(other, source, column, n, &squares);
         largest = fmax(largest, largest_of(other));
     }
-    const uint exponent = clamp(as_uint(group_max(largest, scratch)) >> 23, 32u, 254u);
-    const float shrink = as_float((268 - exponent) << 23), grow = as_float((exponent - 14) << 23);
+    const float2 scales = scales_for(group_max(largest, scratch));
+    const float shrink = scales.x, grow = scales.y;
     const float factor = norm_factor(source, squares, scratch) * grow;
     if (thread == 0) factors[batch * padded + place] = factor;
 

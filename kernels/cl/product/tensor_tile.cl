@@ -1,4 +1,4 @@
-// What the two tensor-core products share. Their columns come from tensor_stage.cl.
+// What the two tensor-core products share. Their columns lie as tensor_layout.cl says.
 //
 // Weights go from global memory straight to registers. The order of a sum is free, so each lane
 // decodes one whole group of its rows, and the four lanes of a row make up a chunk of 128.
@@ -15,7 +15,7 @@
 #endif
 #define TILE_M (WARPS_M * FRAGS_M * FRAG_ROWS)
 
-// What tensor_stage.cl made of the columns, whose shape is `ne`.
+// The staged columns, whose shape is `ne`.
 typedef struct {
     global const uint4 *values;
     global const float *factors;
@@ -118,6 +118,11 @@ INLINE void finish_fragment(const Tile *t, uint m, uint n, float *sums) {
 
 INLINE void store_fragment(const Tile *t, uint m, uint n, const float *results) {
     const uint rows = t->part.w.ne.y, row = t->row + m * FRAG_ROWS;
+#if A_HAS_SCATTER
+    const uint2 columns = result_pair(t->columns, t->column + 8 * n + get_local_id(0) % 4 * 2);
+    scatter_pair(t->part, row, columns, (float2)(results[0], results[1]));
+    scatter_pair(t->part, row + 8, columns, (float2)(results[2], results[3]));
+#else
     UNROLL for (uint c = 0; c < 2; c++) {
         const uint column = result_column(t->columns, t->column + 8 * n + get_local_id(0) % 4 * 2 + c);
         global float *out = (global float *)t->part.dst + (column * rows + row);
@@ -129,6 +134,7 @@ INLINE void store_fragment(const Tile *t, uint m, uint n, const float *results) 
         if (column != NO_COLUMN && row + 8 < rows) out[8] = results[c + 2];
 #endif
     }
+#endif
 }
 
 // A load cannot start before an earlier store that might alias it, so fragments go in runs.

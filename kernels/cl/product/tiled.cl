@@ -1,7 +1,9 @@
 // A matrix product in plain OpenCL C. A work-group decodes TILE_M rows and TILE_N columns into
 // local memory, one group of each at a time, and each thread sums MICRO_M by MICRO_N results in
 // runs of four. The next group's loads are under way meanwhile.
+// The columns are those of `source`, or else the patches of `slide`.
 
+#include "lib/slide.cl"
 #include "product/columns.cl"
 #include "product/source.cl"
 
@@ -18,18 +20,43 @@ INLINE void put4(local float *column, uint pitch, float4 x) {
     column[3 * pitch] = x.w;
 }
 
+// The taps of a group's elements, which all patches share.
+INLINE void list_taps(local uint4 *taps, Slide slide, uint group) {
+    UNROLL for (uint first = 0; first < 32; first += THREADS) {
+        const uint e = first + get_local_id(0);
+        if (e < 32) taps[e] = tap_of(slide, 32 * group + e);
+    }
+}
+
+INLINE float4 patch_load4(Slide s, uint4 corner, local const uint4 *taps) {
+    return (float4)(element_at(s, corner + taps[0]), element_at(s, corner + taps[1]),
+                    element_at(s, corner + taps[2]), element_at(s, corner + taps[3]));
+}
+
 // `first_tile` lets the host cut a long product into several launches.
 KERNEL product_tiled(PARAMETERS) {
     ARGUMENTS;
     local float4 a_tile[32 * TILE_M / 4], x_tile[32 * TILE_N / 4];
-    const uint4 x_ne = source.x.ne, tile = tile_at(first_tile + get_group_id(0), a, places, x_ne, TILE_M, TILE_N);
+#if HAS_SLIDE
+    local uint4 taps[32];
+    const uint4 x_ne = (uint4)(a.w.ne.x, slide.places.x * slide.places.y * slide.places.z * slide.places.w, 1, 1);
+#else
+    const uint4 x_ne = source.x.ne;
+#endif
+    const uint4 tile = tile_at(first_tile + get_group_id(0), a, places, x_ne, TILE_M, TILE_N);
     const Columns columns = open_columns(a, places, x_ne, tile, TILE_N);
     const uint thread = get_local_id(0), rows = a.w.ne.y, groups = columns.is_void ? 0 : CEIL_DIV(x_ne.x, 32);
     const uint2 matrix = columns.matrix;
 
     A_Row a_rows[A_LOADS];
     A_Group a_next[A_LOADS];
+#if HAS_SLIDE
+    uint4 corners[X_LOADS];
+#define LOAD4(l, group, e) patch_load4(slide, corners[l], taps + (e))
+#else
     global const uchar *x_columns[X_LOADS];
+#define LOAD4(l, group, e) column_load4(x_columns[l], source.x, 32 * (group) + (e))
+#endif
     float4 x_next[X_LOADS][4];
     UNROLL for (uint l = 0; l < A_LOADS; l++) {
         a_rows[l] = A_row(a.w, min(tile.y * TILE_M + (thread + l * THREADS) % TILE_M, rows - 1), matrix.x, matrix.y);
@@ -42,13 +69,17 @@ KERNEL product_tiled(PARAMETERS) {
 #else
         const uint4 i = (uint4)(0, min(tile.x * TILE_N + place, x_ne.y - 1), tile.zw);
 #endif
+#if HAS_SLIDE
+        corners[l] = corner_of(slide, i.y);
+#else
         x_columns[l] = source.x.data + column_offset(source, i.y, i.z, i.w);
+#endif
     }
 #define FETCH(group)                                                                                \
     UNROLL for (uint l = 0; l < A_LOADS; l++) a_next[l] = A_fetch(a_rows[l], group);                \
     UNROLL for (uint l = 0; l < 4 * X_LOADS; l++) {                                                 \
         const uint side = (thread + l / 4 * THREADS) / TILE_N % 2;                                  \
-        x_next[l / 4][l % 4] = column_load4(x_columns[l / 4], source.x, 32 * (group) + 16 * side + 4 * (l % 4)); \
+        x_next[l / 4][l % 4] = LOAD4(l / 4, group, 16 * side + 4 * (l % 4));                        \
     }
 
     // Eight neighbouring threads take neighbouring rows, so that a SIMD group reads few words.
@@ -57,7 +88,14 @@ KERNEL product_tiled(PARAMETERS) {
     float4 sums[MICRO_N][MICRO_M / 4];
     UNROLL for (uint i = 0; i < MICRO_N * MICRO_M / 4; i++) sums[i % MICRO_N][i / MICRO_N] = 0.0f;
 
+#if HAS_SLIDE
+    list_taps(taps, slide, 0);
+    BARRIER;
+    FETCH(0)
+    BARRIER;
+#else
     if (groups > 0) { FETCH(0) }
+#endif
     for (uint group = 0; group < groups; group++) {
         UNROLL for (uint l = 0; l < A_LOADS; l++) {
             const uint unit = thread + l * THREADS;
@@ -73,6 +111,9 @@ KERNEL product_tiled(PARAMETERS) {
             const uint unit = thread + l / 4 * THREADS, e = unit / TILE_N * 16 + 4 * (l % 4);
             if (unit < 2 * TILE_N) put4((local float *)x_tile + e * TILE_N + unit % TILE_N, TILE_N, x_next[l / 4][l % 4]);
         }
+#if HAS_SLIDE
+        list_taps(taps, slide, group + 1);
+#endif
         BARRIER;
         FETCH(min(group + 1, groups - 1))
         UNROLL_BY(STEPS) for (uint e = 0; e < 32; e++) {
@@ -91,6 +132,15 @@ KERNEL product_tiled(PARAMETERS) {
         BARRIER;
     }
 
+#if A_HAS_SCATTER
+    UNROLL for (uint j = 0; j < MICRO_N; j += 2) {
+        const uint2 pair = result_pair(columns, 4 * (j / 4 * ACROSS_N + n) + j % 4);
+        UNROLL for (uint i = 0; i < MICRO_M; i++) {
+            const uint2 bits = (uint2)(word_of(as_uint4(sums[j][i / 4]), i % 4), word_of(as_uint4(sums[j + 1][i / 4]), i % 4));
+            scatter_pair(a, tile.y * TILE_M + 4 * (i / 4 * ACROSS_M + m) + i % 4, pair, as_float2(bits));
+        }
+    }
+#else
     UNROLL for (uint j = 0; j < MICRO_N; j++) {
         const uint column = result_column(columns, 4 * (j / 4 * ACROSS_N + n) + j % 4);
         const ulong start = (ulong)column * rows;
@@ -102,4 +152,5 @@ KERNEL product_tiled(PARAMETERS) {
             }
         }
     }
+#endif
 }

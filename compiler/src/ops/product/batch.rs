@@ -50,6 +50,24 @@ pub(super) mod fields {
                 residual: Option<Ptr<f32>>,
                 head: Option<usize>,
                 cache: Option<Cache>,
+                scatter: Option<Scatter>,
+            }
+        }
+    }
+
+    group! {
+        pub(crate) struct Scatter {
+            switches {
+                result_type: DType,
+                spreads: bool,
+                paired: bool,
+            }
+            arguments {
+                first: usize,
+                filters: usize,
+                size: [usize; 2],
+                places: [usize; 2],
+                phases: [usize; 2],
             }
         }
     }
@@ -197,6 +215,7 @@ impl Part {
             residual: self.residual.map(Ptr::from),
             head: self.head,
             cache: self.ids.map(cache),
+            scatter: None,
         })
     }
 }

@@ -4,12 +4,15 @@
 
 mod batch;
 mod clblast;
+mod convolve;
 mod places;
 mod tensor;
 mod tiled;
 mod vector;
 
+pub(super) use batch::fields::Scatter;
 pub(crate) use batch::{Batch, Columns, Part, Prologue, Route};
+pub(super) use convolve::Convolution;
 use ggbay_core::op::{Precision, Rounding};
 use ggbay_core::{DType, Op, Tensor};
 use places::Spread;
@@ -18,7 +21,7 @@ use super::Choice;
 use super::site::{Site, are_f32, is_floats, is_readable, need};
 use crate::access::MAX_COUNT;
 use crate::emit::Emitter;
-use crate::target::Target;
+use crate::target::{MatrixUnit, Target};
 
 pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
     let (Op::MulMat { .. } | Op::MulMatId, [dst, w, x]) = (site.op(), site.operands()?) else {
@@ -39,16 +42,18 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
     clblast::select(site, &batch).or(Some(Choice::Products(batch.into())))
 }
 
+/// The matrix unit, if it may take weights of this type. F32 ones are not rounded to fit it.
+fn unit_for(target: &Target, dtype: DType, precision: Precision) -> Option<MatrixUnit> {
+    let columns = if dtype == DType::BF16 { Rounding::BF16 } else { Rounding::F16 };
+    let may = dtype != DType::F32 && precision.allows_columns(columns);
+    target.capabilities.matrix_unit.filter(|_| may)
+}
+
 fn route(target: &Target, w: Tensor, spread: &Spread, precision: Precision) -> Route {
-    let Target { facts, capabilities, tuning, .. } = target;
+    let Target { facts, tuning, .. } = target;
     let (dtype, length) = (w.layout.dtype(), w.layout.shape()[0]);
     let bfloat = dtype == DType::BF16;
-    // F32 weights are not rounded to fit a matrix unit.
-    let unit = capabilities.matrix_unit.filter(|_| {
-        dtype != DType::F32
-            && precision.allows_columns(if bfloat { Rounding::BF16 } else { Rounding::F16 })
-            && tensor::fits(length, spread, facts)
-    });
+    let unit = unit_for(target, dtype, precision).filter(|_| tensor::fits(length, spread, facts));
     let few = if unit.is_some() { tuning.vector_columns_tensor } else { tuning.vector_columns };
     // The vector kernel reads an expert once for each column, and any other matrix for four.
     let few = if spread.has_experts() { few.div_ceil(4) } else { few };

@@ -65,6 +65,11 @@ impl Spread {
         }
     }
 
+    /// Columns of one matrix.
+    pub(super) fn plain(columns: usize) -> Self {
+        Self { columns, batches: 1, experts: None }
+    }
+
     pub(super) fn of(batch: &Batch) -> Self {
         Self::new(batch.parts[0].weights, batch.columns.x, batch.experts)
     }

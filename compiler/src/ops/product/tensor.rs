@@ -6,12 +6,13 @@ use super::batch::{Batch, Part, fields};
 use super::places::{Places, Spread};
 use crate::emit::Emitter;
 use crate::kernel::{Prefixed, Ptr, group, kernel};
+use crate::plan::Cost;
 use crate::target::{Facts, MatrixUnit, Target};
 
 /// The most scratch memory that staged columns may take.
 const MAX_STAGED_BYTES: usize = 512 << 20;
 /// The columns of the widest tile.
-const WIDEST: usize = 128;
+pub(super) const WIDEST: usize = 128;
 
 kernel! {
     struct Stage = "stage_tensor" in PRODUCT_TENSOR_STAGE {
@@ -81,7 +82,7 @@ kernel! {
 
 /// A work-group's arrangement; see `tensor_tile.cl`.
 #[derive(Debug, Clone, Copy)]
-struct Shape {
+pub(super) struct Shape {
     /// Along rows, columns and the sum.
     warps: [usize; 3],
     /// Of 16 rows and of 8 columns, for each warp.
@@ -107,18 +108,22 @@ const NARROW_SHAPES: &[Shape] =
     &[warps([1, 1, 8], [2, 4], 0), warps([1, 1, 8], [2, 2], 0), warps([1, 1, 8], [1, 1], 0)];
 
 impl Shape {
-    fn columns(&self) -> usize {
+    pub(super) fn columns(&self) -> usize {
         8 * self.warps[1] * self.fragments[1]
     }
 
-    fn tiles(&self, part: &Part, spread: &Spread) -> usize {
+    pub(super) fn threads(&self) -> usize {
+        32 * self.warps.iter().product::<usize>()
+    }
+
+    pub(super) fn tiles(&self, part: &Part, spread: &Spread) -> usize {
         let along_rows =
             (part.rows() * part.matrices()).div_ceil(16 * self.warps[0] * self.fragments[0]);
         along_rows * spread.tiles(self.columns()) * spread.batches
     }
 
     /// The largest of a list that the columns fill and that keeps the device busy.
-    fn choose(shapes: &[Self], target: &Target, part: &Part, spread: &Spread) -> Self {
+    pub(super) fn choose(shapes: &[Self], target: &Target, part: &Part, spread: &Spread) -> Self {
         let forced = target.tuning.tensor_shape.checked_sub(1).and_then(|index| shapes.get(index));
         let suits = |shape: &&Self| {
             shape.columns() < 2 * spread.typical()
@@ -139,13 +144,22 @@ pub(super) fn fits(length: usize, spread: &Spread, facts: &Facts) -> bool {
     values.saturating_add(2 * factors) <= MAX_STAGED_BYTES.min(facts.max_alloc / 2)
 }
 
-pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, unit: MatrixUnit, bfloat: bool) {
-    let (target, spread, x) = (out.target, Spread::of(batch), batch.columns.x.layout);
-    let (list, warp_groups) = match (spread.typical(), unit.warp_groups) {
+/// The shapes to choose from, and the file for warp groups if they are theirs.
+pub(super) fn shapes_for(
+    target: &Target,
+    unit: MatrixUnit,
+    spread: &Spread,
+) -> (&'static [Shape], Option<Source>) {
+    match (spread.typical(), unit.warp_groups) {
         (..=48, _) => (NARROW_SHAPES, None),
         (_, Some(file)) if target.tuning.tensor_warp_groups == 1 => (WARP_GROUP_SHAPES, Some(file)),
         _ => (WIDE_SHAPES, None),
-    };
+    }
+}
+
+pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, unit: MatrixUnit, bfloat: bool) {
+    let (target, spread, x) = (out.target, Spread::of(batch), batch.columns.x.layout);
+    let (list, warp_groups) = shapes_for(target, unit, &spread);
     // Experts' columns are sorted into tiles of one width.
     let chooser = |part| if batch.experts.is_some() { &batch.parts[0] } else { part };
     let shapes: Vec<_> = batch
@@ -173,37 +187,62 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, unit: MatrixUnit, bfloa
     let columns = if batch.experts.is_some() { places.padded } else { x.rows() };
     out.launch(&stage, threads, columns, batch.columns.cost());
 
+    let staging = Staging { unit, warp_groups, bfloat, values, factors, ne: x.shape(), places };
     for (part, shape) in batch.parts.iter().zip(shapes) {
-        let Shape {
-            warps: [warps_m, warps_n, warps_k], fragments: [frags_m, frags_n], stages, ..
-        } = shape;
-        let staged = || {
-            let (ne, places) = (x.shape(), places.clone());
-            Staged {
-                warps,
-                warp_groups,
-                bfloat,
-                warps_m,
-                warps_n,
-                frags_m,
-                frags_n,
-                stages,
-                values,
-                factors,
-                ne,
-                places,
-            }
-        };
-        let threads = 32 * warps_m * warps_n * warps_k;
         let (tiles, cost) = (shape.tiles(part, &spread), batch.cost(&[*part]));
+        staging.multiply(out, shape, &part.fields(), tiles, cost);
+    }
+}
+
+/// Columns of the shape `ne`, once they are staged.
+pub(super) struct Staging {
+    pub(super) unit: MatrixUnit,
+    pub(super) warp_groups: Option<Source>,
+    pub(super) bfloat: bool,
+    pub(super) values: Ptr<[u32; 4]>,
+    pub(super) factors: Ptr<f32>,
+    pub(super) ne: [usize; 4],
+    pub(super) places: Places,
+}
+
+impl Staging {
+    pub(super) fn multiply(
+        &self,
+        out: &mut Emitter<'_>,
+        shape: Shape,
+        a: &Prefixed<fields::Part>,
+        tiles: usize,
+        cost: Cost,
+    ) {
+        let Self { unit, warp_groups, bfloat, values, factors, ne, .. } = *self;
+        let Shape {
+            warps: [warps_m, warps_n, warps_k],
+            fragments: [frags_m, frags_n],
+            stages,
+            batch,
+        } = shape;
+        let staged = || Staged {
+            warps: Some(unit.warps),
+            warp_groups,
+            bfloat,
+            warps_m,
+            warps_n,
+            frags_m,
+            frags_n,
+            stages,
+            values,
+            factors,
+            ne,
+            places: self.places.clone(),
+        };
+        let threads = shape.threads();
         if warp_groups.is_some() {
-            let batch = shape.batch;
             let kernel =
-                |first_tile| ByWarpGroups { batch, first_tile, staged: staged(), a: part.fields() };
+                |first_tile| ByWarpGroups { batch, first_tile, staged: staged(), a: a.clone() };
             out.in_turns(kernel, threads, tiles, cost);
         } else {
             let kernel =
-                |first_tile| ByWarps { warps_k, first_tile, staged: staged(), a: part.fields() };
+                |first_tile| ByWarps { warps_k, first_tile, staged: staged(), a: a.clone() };
             out.in_turns(kernel, threads, tiles, cost);
         }
     }

@@ -4,6 +4,8 @@ use super::batch::{Batch, fields};
 use super::places::{Places, Spread};
 use crate::emit::Emitter;
 use crate::kernel::{Prefixed, kernel};
+use crate::ops::slide::Slide;
+use crate::plan::Cost;
 use crate::target::Target;
 
 kernel! {
@@ -18,7 +20,8 @@ kernel! {
         }
         arguments {
             first_tile: usize,
-            source: fields::Source,
+            source: Option<fields::Source>,
+            slide: Option<Slide>,
             places: Places,
             a: Prefixed<fields::Part>,
         }
@@ -53,11 +56,12 @@ impl Shape {
     }
 
     /// The largest that the device can run, that the columns fill, and that keeps the device busy.
-    fn choose(target: &Target, rows: usize, spread: &Spread) -> Self {
+    /// Its kernel takes `extra` bytes of local memory besides the tiles.
+    fn choose(target: &Target, rows: usize, spread: &Spread, extra: usize) -> Self {
         let Target { facts, tuning, .. } = target;
         let runs = |shape: &&Self| {
             target.threads(shape.threads()) == shape.threads()
-                && 128 * (shape.tile[0] + shape.tile[1]) <= facts.local_bytes
+                && 128 * (shape.tile[0] + shape.tile[1]) + extra <= facts.local_bytes
         };
         let suits = |shape: &&Self| {
             let busy = 8 * shape.tiles(rows, spread) >= 7 * facts.compute_units;
@@ -69,20 +73,31 @@ impl Shape {
 }
 
 pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch) {
-    let (spread, steps) = (Spread::of(batch), out.target.tuning.tiled_unroll);
+    let (spread, source) = (Spread::of(batch), batch.columns.source());
     for part in &batch.parts {
-        let shape = Shape::choose(out.target, part.rows(), &spread);
-        let Shape { tile: [tile_m, tile_n], micro: [micro_m, micro_n] } = shape;
-        let (places, _) = spread.place(out, tile_n, 0);
-        let kernel = |first_tile| {
-            let (source, places, a) = (batch.columns.source(), places.clone(), part.fields());
-            Tiled { tile_m, tile_n, micro_m, micro_n, steps, first_tile, source, places, a }
-        };
-        out.in_turns(
-            kernel,
-            shape.threads(),
-            shape.tiles(part.rows(), &spread),
-            batch.cost(&[*part]),
-        );
+        let (columns, cost) = ((Some(&source), None), batch.cost(&[*part]));
+        multiply(out, &spread, part.rows(), columns, &part.fields(), cost);
     }
+}
+
+/// Launches the product of `a` with the columns of a matrix, or else of an image.
+pub(super) fn multiply(
+    out: &mut Emitter<'_>,
+    spread: &Spread,
+    rows: usize,
+    (source, slide): (Option<&fields::Source>, Option<&Slide>),
+    a: &Prefixed<fields::Part>,
+    cost: Cost,
+) {
+    let taps = slide.map_or(0, |_| size_of::<[[u32; 4]; 32]>());
+    let (shape, steps) =
+        (Shape::choose(out.target, rows, spread, taps), out.target.tuning.tiled_unroll);
+    let Shape { tile: [tile_m, tile_n], micro: [micro_m, micro_n] } = shape;
+    let (places, _) = spread.place(out, tile_n, 0);
+    let kernel = |first_tile| {
+        let (source, slide, places, a) =
+            (source.cloned(), slide.cloned(), places.clone(), a.clone());
+        Tiled { tile_m, tile_n, micro_m, micro_n, steps, first_tile, source, slide, places, a }
+    };
+    out.in_turns(kernel, shape.threads(), shape.tiles(rows, spread), cost);
 }

@@ -32,7 +32,9 @@ struct Kernels<'a> {
 impl<'a> Kernels<'a> {
     fn of(work: &'a Work) -> Self {
         let mut variants: Vec<_> = work.all_launches().map(|launch| &launch.variant).collect();
-        variants.dedup();
+        // How often one is launched, for turns or slabs, changes nothing.
+        let mut seen = HashSet::new();
+        variants.retain(|&variant| seen.insert(variant));
         Self { variants, call: work.gemms.as_ref().map(|route| route.name()) }
     }
 
