@@ -46,6 +46,14 @@ INLINE float2 bias_pair(Attention a, Band b, global const uchar *masks, uint key
     return key < end ? (float2)(unless_padding(b.cache, real, pair.x), unless_padding(b.cache, real + 1, pair.y)) : (float2)(-INFINITY);
 }
 
+// An even element of a query and the next, or zeros past its end. No branch guards a load, or each
+// would wait for the one before.
+INLINE uint query_pair(Attention a, global const uchar *row, uint e) {
+    if (DK % (16 * SHARES) == 0) return to_pair(get_in(a.q, row, e), get_in(a.q, row, e + 1));
+    const float2 pair = (float2)(get_in(a.q, row, min(e, DK - 1u)), get_in(a.q, row, min(e + 1, DK - 1u)));
+    return to_pair(e < DK ? pair.x : 0.0f, e + 1 < DK ? pair.y : 0.0f);
+}
+
 KERNEL attention_tensor(PARAMETERS) {
     ARGUMENTS;
     local uint4 tiles[TILE * (K_PITCH + V_PITCH)];
@@ -66,8 +74,7 @@ KERNEL attention_tensor(PARAMETERS) {
         const uint2 row = band_row(band, first_row + r * 8);
         global const uchar *q = at(a.q, (uint4)(0, row, band.batch));
         UNROLL for (uint i = 0; i < 2 * K_STEPS; i++) {
-            const uint e = 16 * K_STEPS * share + 8 * i + column;
-            queries[i / 2][i % 2 * 2 + r] = to_pair(e < DK ? get_in(a.q, q, e) : 0.0f, e + 1 < DK ? get_in(a.q, q, e + 1) : 0.0f);
+            queries[i / 2][i % 2 * 2 + r] = query_pair(a, q, 16 * K_STEPS * share + 8 * i + column);
         }
         masks[r] = mask_row(a.mask, row.x, row.y, band.batch);
         slope[r] = head_slope(a.alibi, row.y);
@@ -158,11 +165,13 @@ KERNEL attention_tensor(PARAMETERS) {
         if (!real || isnan(spoilt[r])) continue;
         UNROLL for (uint n = 0; n < 2 * V_STEPS; n++) put_pair(out, start + 8 * n + column, (float2)(sum[n][2 * r], sum[n][2 * r + 1]) * factor[r]);
     }
-    // One copy of the slow code serves both rows.
+    // One copy of the slow code serves both rows. An array with a varying index would leave the registers.
+    const float4 firsts = (float4)(spoilt[0], top[0], factor[0], 0.0f), seconds = (float4)(spoilt[1], top[1], factor[1], 0.0f);
     UNROLL_BY(1) for (uint r = 0; r < 2; r++) {
-        if (!isnan(r ? spoilt[1] : spoilt[0])) continue;
+        const float4 own = r ? seconds : firsts;
+        if (!isnan(own.x)) continue;
         const uint2 row = band_row(band, first_row + r * 8);
         global float *out = result_row(a, row.x, row.y, band.batch, band.split);
-        sum_again(a, band, row, out, start + 4 * column, start + 16 * V_STEPS, 32, r ? top[1] : top[0], r ? factor[1] : factor[0]);
+        sum_again(a, band, row, out, start + 4 * column, start + 16 * V_STEPS, 32, own.y, own.z);
     }
 }

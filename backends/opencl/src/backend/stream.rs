@@ -4,15 +4,14 @@ use std::any::Any;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use ggbay_compiler::{Matrix, Plan, Way, accesses};
+use ggbay_compiler::{Matrix, accesses};
 use ggbay_core::{
     Backend, Bound, Buffer, Error, Event, Graph, ReadGuard, Region, Result, WriteGuard,
 };
-use ggbay_reference::__private::computes;
 
 use crate::driver::{self, ClResult, Transfer, lock};
 use crate::memory::{ClBuffer, DeviceBytes, Shared, Workspace};
-use crate::run::{Packed, Plans, Profile, settle};
+use crate::run::{Packed, Plans, Profile, admit, settle};
 use crate::verify::{SelfCheck, Verdicts};
 
 /// Transfers that may be under way before the oldest is waited for.
@@ -85,7 +84,7 @@ impl Stream {
                     &|slot, matrix: &Matrix| packed.contains(&(slot, *matrix)),
                     base,
                 );
-                check_host_steps(graph, &plan).map(|()| plan)
+                admit(shared.session(), graph, &plan).map(|()| plan)
             })?;
         }
     }
@@ -97,15 +96,6 @@ impl Stream {
             self.shared.session().check(finish(&[self.transfers.remove(0)]))?;
         }
         Ok(())
-    }
-}
-
-/// Refuses a graph with a node that not even the host can compute.
-fn check_host_steps(graph: &Graph, plan: &Plan) -> Result<()> {
-    let on_host = plan.steps.iter().filter(|step| step.way == Way::Host);
-    match on_host.map(|step| graph.nodes()[step.nodes[0]].signature()).find(|it| !computes(it)) {
-        Some(signature) => Err(Error::Unsupported(format!("{signature} on OpenCL"))),
-        None => Ok(()),
     }
 }
 

@@ -55,6 +55,10 @@ impl DeviceBytes {
             return Ok(());
         }
         let mem = self.for_writing(workspace, offset..offset + data.len())?;
-        workspace.session().check(workspace.session().queue.write(mem, offset, data))
+        let session = workspace.session();
+        session.check(match data.len() <= session.target.tuning.posted_bytes {
+            true => session.queue.post(mem, offset, data),
+            false => session.queue.write(mem, offset, data),
+        })
     }
 }

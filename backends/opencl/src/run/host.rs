@@ -1,9 +1,33 @@
 //! The last resort: a node that no kernel computes, or none correctly, goes to the reference.
 
-use ggbay_core::{Node, Result, Tensor};
-use ggbay_reference::__private::run_writing;
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 
+use ggbay_compiler::{Plan, Way, supports};
+use ggbay_core::{Error, Graph, Node, Result, Tensor};
+use ggbay_reference::__private::{computes, run_writing};
+
+use crate::driver::{Session, lock};
 use crate::memory::{DeviceBytes, Workspace};
+
+/// Refuses a plan with a node that not even the host can compute, and warns once of each op that
+/// came although it was declined. The self-check warns of those that it sends here.
+pub(crate) fn admit(session: &Session, graph: &Graph, plan: &Plan) -> Result<()> {
+    static WARNED: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    for step in plan.steps.iter().filter(|step| step.way == Way::Host) {
+        let signature = graph.nodes()[step.nodes[0]].signature();
+        if !computes(signature) {
+            return Err(Error::Unsupported(format!("{signature} on OpenCL")));
+        }
+        if !supports(signature, &session.target) && lock(&WARNED).insert(signature.op().name()) {
+            log::warn!(
+                "{} has no kernel for {signature}, so the host computes it, which is slow",
+                session.name
+            );
+        }
+    }
+    Ok(())
+}
 
 /// The transfers need no wait, since they share the device's queue.
 pub(super) fn compute(

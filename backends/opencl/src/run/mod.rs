@@ -8,6 +8,7 @@ mod plans;
 mod prepared;
 mod profile;
 
+pub(crate) use host::admit;
 pub(crate) use kernels::Kernels;
 pub(crate) use layouts::{Packed, settle};
 pub(crate) use plans::Plans;
