@@ -61,13 +61,17 @@ pub struct Access {
     pub wants_packing: bool,
 }
 
+/// Whether an op can read its first source repacked.
+pub(crate) fn takes_packed(op: &Op) -> bool {
+    matches!(op, Op::MulMat { .. } | Op::MulMatId | Op::GetRows)
+}
+
 pub fn accesses(graph: &Graph) -> Vec<Access> {
     let mut all = Vec::new();
     for node in graph.nodes() {
         let is_product = matches!(node.op(), Op::MulMat { .. } | Op::MulMatId);
-        let takes_packed = is_product || *node.op() == Op::GetRows;
         for (index, tensor) in node.srcs().chain([node.dst()]).enumerate() {
-            let matrix = Matrix::of(&tensor).filter(|_| takes_packed && index == 0);
+            let matrix = Matrix::of(&tensor).filter(|_| takes_packed(node.op()) && index == 0);
             let wants_packing = is_product && tensor.place.weight && matrix.is_some();
             all.push(Access {
                 slot: tensor.place.slot,

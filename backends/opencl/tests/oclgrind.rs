@@ -7,6 +7,8 @@ use crate::{FAULTY, cases, layer, passes};
 /// Kernels that share local memory, or pass data through scratch memory. It simulates them slowly.
 const SAMPLE: &str = "norm/len1025, rope/neox/offset, soft_max/alibi-sinks, argmax/len67, \
     top_k/k6/len1025, cumsum/f32/67x5x3x2, ssm_scan/odd/n1-seqs1, gated_delta_net/d20/n5, \
+    rwkv_wkv6 20x2x6, rwkv_wkv7 20x2x6, lightning_indexer/odd/f32/20x3, top_k_mask/out-of-range, \
+    out_prod/transposed-second, repeat_back/plain/to-1x1x1x1, get_rows_back/plain/to-131x5 f32, \
     mul_mat/q4_K/weight/k768-m37-n2, mul_mat/q8_0/weight/k768-m37-n17, \
     flash_attn/f16/1-heads-on-1/d64-kv113-n1, flash_attn/f16/1-heads-on-1/d64-kv113-n35";
 

@@ -3,6 +3,7 @@
 use ggbay_core::DType::{
     self, BF16, F8_E4M3, F16, F32, I32, IQ4_NL, Q4_0, Q4_1, Q4_K, Q5_0, Q5_1, Q8_0,
 };
+use ggbay_core::op::{Rope, RopeMode};
 use ggbay_core::{Layout, Op};
 
 use super::weight_types;
@@ -27,6 +28,19 @@ pub(super) fn add(cases: &mut Cases) {
         cases
             .graph(format!("copy/f32-to-{dtype}"), move |s| s.cast(s.floats(&[96, 7, 2])?, dtype))
             .quick_if(dtype == F16);
+    }
+    // A host shifts the positions of cached keys by turning them, as floats.
+    for dtype in CACHE_TYPES {
+        let case = cases.graph(format!("copy/shifted-cache/{dtype}"), move |s| {
+            let cache = s.random(Role::Plain, dtype, &[192, 23])?;
+            let cells = cache.slice(1, 2..21)?;
+            let keys = s.cast(cells, F32)?.reshape(&[48, 4, 19])?;
+            let turn = Op::Rope(Rope::new(RopeMode::Neox, 48, 1e4));
+            s.copy_into(cells, s.op(turn, &[Some(keys), Some(s.ids(&[19], 0..9)?)])?)?;
+            Ok(cache)
+        });
+        // A value may round to the next level.
+        case.within(if dtype.is_float() { 1e-5 } else { 2e-3 });
     }
     for dtype in [F16, BF16, I32, Q8_0] {
         cases.graph(format!("copy/{dtype}-to-{dtype}"), move |s| {

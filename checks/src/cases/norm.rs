@@ -1,6 +1,6 @@
 //! Row norms, alone and with the gain and bias that follow them in a model.
 
-use ggbay_core::DType::F32;
+use ggbay_core::DType::{BF16, F16, F32};
 use ggbay_core::Op;
 use ggbay_core::op::Norm;
 
@@ -17,6 +17,14 @@ pub(super) fn add(cases: &mut Cases) {
                     s.norm(kind, s.floats(&[len, 3, 2])?, 1e-5)
                 })
                 .quick_if(kind == Norm::Layer && len == 1025);
+        }
+        for dtype in [F16, BF16] {
+            let case = cases.graph(format!("{name}/{dtype}"), move |s| {
+                let normed = s.norm(kind, s.random(Role::Input, dtype, &[132, 5])?, 1e-5)?;
+                s.mul(normed, s.random(Role::Weight, F32, &[132])?)
+            });
+            // A value may round to the next level.
+            case.within(1e-5);
         }
         let variants = [
             ("in-place", Role::Input, 1.0, 0.0),

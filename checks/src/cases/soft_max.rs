@@ -35,6 +35,8 @@ pub(super) fn add(cases: &mut Cases) {
             s.mask(F32, &[33, 8, 2, 1], |key, row| visible(key == 0 || (key + row) % 3 > 0))?;
         s.soft_max(s.floats(&[33, 5, 4, 2])?, Some(mask), 1.0)
     });
+    cases
+        .graph("soft_max/halves", |s| s.soft_max(s.random(Role::Plain, F16, &[70, 3])?, None, 1.0));
     cases.graph("soft_max/above-65504", |s| {
         s.soft_max(s.mapped(Role::Plain, F32, &[300, 4], |x| 1e5 * x)?, None, 1.0)
     });

@@ -42,6 +42,16 @@ pub(super) fn add(cases: &mut Cases) {
     for tile in [[1, 1, 1, 1], [14, 1, 4, 1], [7, 3, 2, 2], [14, 6, 4, 2]] {
         cases.op_sized(Op::RepeatBack, "plain", tile, &[floats(&[14, 6, 4, 2])]);
     }
+    for tile in [[1, 1, 1, 1], [37, 1, 1, 1]] {
+        cases.op_sized(Op::RepeatBack, "many-tiles", tile, &[floats(&[37, 300])]);
+    }
+    cases.op(Op::OutProd, "odd", &[of(F16, &[131, 21]), floats(&[67, 21])]).quick_if(true);
+    // A product with the same weights would have them repacked.
+    let case = cases.graph("out_prod/beside-a-product", |s| {
+        let w = s.random(Role::Weight, Q8_0, &[256, 37])?;
+        s.op(Op::OutProd, &[Some(w), Some(s.mul_mat(w, s.floats(&[256, 3])?)?.transpose()?)])
+    });
+    case.twice();
     for dtype in [F32, F16] {
         for (ids, rows) in [(4, 9), (37, 5)] {
             let srcs = [of(dtype, &[131, ids]), of(I32, &[ids])];

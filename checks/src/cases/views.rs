@@ -70,6 +70,16 @@ fn ops() -> Vec<(String, Op, Operand, Vec<Operand>)> {
     add("f32", Op::Norm { kind: Norm::Rms, eps: 1e-5 }, rows(), vec![rows()]);
     add("f32", Op::SoftMax { scale: 1.0, max_bias: 0.0 }, rows(), vec![rows(), floats(&[68, 3])]);
     add("f32", rope, heads(), vec![heads(), (I32, vec![2])]);
+    for op in [Op::RmsNormBack { eps: 1e-5 }, Op::SoftMaxBack { scale: 0.5 }] {
+        add("f32", op, rows(), vec![rows(), rows()]);
+    }
+    add("f32", Op::GetRowsBack, floats(&[68, 5]), vec![floats(&[68, 7]), (I32, vec![7])]);
+    add("f32", Op::OutProd, floats(&[68, 5, 2]), vec![rows(), floats(&[5, 3, 2])]);
+    add("f32", Op::HyperPost, rows(), vec![floats(&[68, 2]), rows(), floats(&[3, 2])]);
+    let by_token = vec![floats(&[8, 3, 2]); 4].into_iter().chain([floats(&[192, 2])]);
+    add("f32", Op::GatedLinearAttention { scale: 1.0 }, floats(&[24, 18]), by_token.collect());
+    let srcs = vec![rows(), (F16, vec![68, 1, 7]), floats(&[3, 2]), (F16, vec![7, 2])];
+    add("f16", Op::LightningIndexer, floats(&[7, 2]), srcs);
     for dtype in [F32, F16, Q4_0, Q8_0, Q4_K, Q6_K] {
         let (name, table) = (dtype.name(), (dtype, vec![256, 5]));
         add(name, Op::GetRows, floats(&[256, 3]), vec![table.clone(), (I32, vec![3])]);

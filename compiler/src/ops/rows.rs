@@ -1,6 +1,6 @@
 //! Copies, row lookups and row writes.
 
-use ggbay_core::{DType, Op, Tensor};
+use ggbay_core::{DType, Layout, Op, Tensor};
 
 use super::Choice;
 use super::site::{Site, is_any_float, is_countable, is_readable, need, takes_fours, words_of};
@@ -91,8 +91,21 @@ impl Move {
     }
 }
 
+/// Contiguous numbers in the shape of the blocks on a copy's other side, so that rows hold whole
+/// blocks. Any other tensor stays as it is.
+fn shaped_like(tensor: Tensor, other: Tensor) -> Tensor {
+    let fits = tensor.layout.is_contiguous() && other.layout.dtype().is_quantized();
+    match Layout::new(tensor.layout.dtype(), &other.layout.shape()) {
+        Ok(layout) if fits && !layout.dtype().is_quantized() => Tensor::new(layout, tensor.place),
+        _ => tensor,
+    }
+}
+
 pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
-    let [dst, src] = site.operands()?;
+    let [mut dst, mut src] = site.operands()?;
+    if site.op() == Op::Copy {
+        (dst, src) = (shaped_like(dst, src), shaped_like(src, dst));
+    }
     let (walked, indexed) = match site.op() {
         Op::Copy | Op::GetRows => (dst.layout, src.layout),
         Op::SetRows => (src.layout, dst.layout),

@@ -3,7 +3,7 @@
 use ggbay_core::{DType, Layout, Node, Op, Tensor};
 
 use super::Choice;
-use crate::access::{IsPacked, MAX_COUNT, Matrix};
+use crate::access::{IsPacked, MAX_COUNT, Matrix, takes_packed};
 use crate::emit::Emitter;
 use crate::kernel::{Format, Kernel, Rows, Storage};
 use crate::target::Target;
@@ -38,7 +38,8 @@ impl Site<'_> {
     /// A tensor for a kernel that reads `unit` elements at a time.
     pub(super) fn rows(&self, tensor: Tensor, unit: usize) -> Rows {
         let is_packed = |matrix| (self.is_packed)(tensor.place.slot, &matrix);
-        let storage = if Matrix::of(&tensor).is_some_and(is_packed) {
+        let storage = if takes_packed(self.node.op()) && Matrix::of(&tensor).is_some_and(is_packed)
+        {
             Storage::Packed { streamed: false }
         } else if is_any_float(tensor.layout.dtype()) && is_aligned(&tensor, unit, 16) {
             Storage::Aligned

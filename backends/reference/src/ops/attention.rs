@@ -19,6 +19,11 @@ pub(super) fn select(signature: &Signature) -> Option<Kernel> {
     }
 }
 
+/// Unused cells of a cache hold anything, so a hidden score must not count.
+fn masked(score: f32, bias: f32, slope: f32) -> f32 {
+    if bias == f32::NEG_INFINITY { bias } else { score + slope * bias }
+}
+
 /// What turns a row of scores into weights.
 struct Weighing<'a> {
     mask: Option<&'a View<'a>>,
@@ -38,8 +43,7 @@ impl<'a> Weighing<'a> {
         if let Some(mask) = self.mask {
             let slope = alibi_slope(self.max_bias, at[1], self.heads);
             for (score, bias) in scores.iter_mut().zip(mask.tiled_row(at)) {
-                // Unused cells of a cache hold anything, so a masked score must not count.
-                *score = if bias == f32::NEG_INFINITY { bias } else { *score + slope * bias };
+                *score = masked(*score, bias, slope);
             }
         }
         let sink = self.sinks.as_ref().map_or(f32::NEG_INFINITY, |sinks| sinks[at[1]]);
@@ -95,7 +99,9 @@ fn index(out: &mut Output<'_>, srcs: &Sources<'_>) {
                 let matches: Vec<_> = keys.iter().map(|key| dot(head, key).max(0.0)).collect();
                 add_scaled(&mut scores, &matches, weight);
             }
-            add_scaled(&mut scores, &mask.tiled_row(at), 1.0);
+            for (score, bias) in scores.iter_mut().zip(mask.tiled_row(at)) {
+                *score = masked(*score, bias, 1.0);
+            }
             out.set_row(at, &scores);
         }
     }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, OnceLock};
 use std::time::Instant;
 
+use ggbay_core::__private::updates_first;
 use ggbay_core::{Error, Op, Result, Signature};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -103,13 +104,14 @@ impl Verdicts {
 
     /// Leaves ops of this kind to other devices from now on.
     pub(super) fn decline(&self, signature: &Signature) {
-        // Hosts run these in place on a cache in our memory, and abort if we refuse.
-        let writes_caches = matches!(
-            signature.op(),
-            Op::Copy | Op::SetRows | Op::Set(_) | Op::Acc(_) | Op::Rope(_) | Op::Scale { .. }
-        );
+        // Hosts run these in place on a cache or weights in our memory, and abort if we refuse.
+        let is_needed = updates_first(signature.op())
+            || matches!(
+                signature.op(),
+                Op::Copy | Op::SetRows | Op::Set(_) | Op::Acc(_) | Op::Rope(_) | Op::Scale { .. }
+            );
         let mut declined = lock(self.declined());
-        if !writes_caches && declined.insert(kind(signature)) {
+        if !is_needed && declined.insert(kind(signature)) {
             let lines: String = declined.iter().flat_map(|kind| [kind, "\n"]).collect();
             self.cache.store(&Cache::entry("declined", build()), lines.as_bytes());
         }
