@@ -46,7 +46,7 @@ static ggml_backend_reg_t load(const char *file) {
 }
 
 int main(int argc, char **argv) {
-    ggml_backend_reg_t reg = argc == 2 ? load(argv[1]) : NULL;
+    ggml_backend_reg_t reg = argc >= 2 ? load(argv[1]) : NULL;
     if (!reg) return 1;
     ggml_backend_t backend = ggml_backend_dev_init(ggml_backend_reg_dev_get(reg, 0), NULL);
     c = ggml_init((struct ggml_init_params){1 << 20, NULL, true});
