@@ -5,6 +5,7 @@
 
 mod clblast;
 mod docs;
+mod floors;
 mod oclgrind;
 mod self_check;
 mod settings;

@@ -25,7 +25,8 @@ fn declined(output: &Output) -> bool {
 #[test]
 #[ignore = "needs an OpenCL driver: run `cargo xtask test`"]
 fn a_wrong_fused_kernel_gives_way_to_plain_ones() {
-    let (cache, fault) = (TempDir::new().unwrap(), ["#define HAS_WEIGHT 1", "#define WEIGHTED 0"]);
+    let (cache, fault) =
+        (TempDir::new().unwrap(), ["#define HAS_WEIGHT 1", "#define HAS_WEIGHT 0"]);
     for is_warm in [false, true] {
         let output = miscompiled(&cache, "rms_norm/gain-and-bias", fault);
         assert!(calls(&output, "norm") > 0 && calls(&output, "elementwise") > 0, "{output}");
@@ -37,7 +38,7 @@ fn a_wrong_fused_kernel_gives_way_to_plain_ones() {
 #[test]
 #[ignore = "needs an OpenCL driver: run `cargo xtask test`"]
 fn an_op_with_no_right_kernel_goes_to_the_host_and_is_then_declined() {
-    let (cache, fault) = (TempDir::new().unwrap(), ["= FORMULA", "return 1.02f * FORMULA"]);
+    let (cache, fault) = (TempDir::new().unwrap(), ["= FORMULA", "= 1.02f * FORMULA"]);
     let first = miscompiled(&cache, "gelu/in-place", fault);
     assert!(!declined(&first) && calls(&first, "elementwise") == 0, "{first}");
     let second = miscompiled(&cache, "gelu/in-place, norm/len1025", fault);

@@ -47,6 +47,22 @@ pub(super) fn add(cases: &mut Cases) {
             buffer.clear(0).map(|()| Outcome::Passed(0.0))
         })
         .quick_if(true);
+    // A backend may return before a write has ended, but not keep the caller's bytes for it.
+    cases
+        .procedure("transfer/many-small-writes", |_, device| {
+            let (buffer, all) =
+                (device.buffer_type().alloc(4000)?, Region::new(Layout::new(F32, &[1000])?, 0));
+            buffer.init_tensor(&all)?;
+            for word in 0..2000u32 {
+                buffer.write(&all, word as usize % 1000 * 4, &word.to_le_bytes())?;
+            }
+            let mut got = vec![0; 4000];
+            buffer.read(&all, 0, &mut got)?;
+            let expected = (1000..2000u32).flat_map(u32::to_le_bytes);
+            ensure(got.into_iter().eq(expected), || "a write was lost".into())?;
+            Ok(Outcome::Passed(0.0))
+        })
+        .quick_if(true);
     for dtype in weight_types().chain([I8]) {
         cases
             .procedure(format!("transfer/{dtype}/plain"), move |case, device| {

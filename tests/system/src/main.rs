@@ -9,7 +9,11 @@ mod scenarios;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    env_logger::Builder::new().filter_level(log::LevelFilter::Warn).format_timestamp(None).init();
+    env_logger::Builder::new()
+        .filter_level(log::LevelFilter::Warn)
+        .parse_default_env()
+        .format_timestamp(None)
+        .init();
     let args: Vec<_> = std::env::args().skip(1).collect();
     let outcome = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["list"] => scenarios::list(),
@@ -20,6 +24,9 @@ fn main() -> ExitCode {
         ["cycles"] => scenarios::cycles(),
         ["threads"] => scenarios::threads(),
         ["shapes"] => scenarios::shapes(),
+        ["turns"] => scenarios::turns(),
+        ["chain"] => scenarios::chain(),
+        ["declined"] => scenarios::declined(),
         ["abandon"] => scenarios::abandon(),
         ["plugin-cycles", plugin] => scenarios::plugin_cycles(plugin.as_ref()),
         _ => panic!("unknown scenario {args:?}"),

@@ -4,10 +4,10 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use ggbay_core::{DType, Device, Provider, Result};
+use ggbay_core::{DType, Device, Graph, Layout, Node, Op, Place, Provider, Region, Result, Tensor};
 use ggbay_opencl::OpenClProvider;
 use ggbay_registry::Registry;
-use ggbay_runtime::Scheduler;
+use ggbay_runtime::{GraphBuilder, Scheduler};
 
 use crate::model::{Model, cpu};
 
@@ -123,6 +123,50 @@ pub(crate) fn shapes() -> Result<()> {
         }
     }
     model.check(&mut scheduler, 1)
+}
+
+/// Runs 300 graphs of one structure in turn, three times.
+pub(crate) fn turns() -> Result<()> {
+    let (model, mut scheduler) = load(&first_device()?, DType::Q4_0)?;
+    for index in (0..300).cycle().take(900) {
+        model.run(&mut scheduler, 1 + index % 2, 1 + index / 2)?;
+    }
+    model.check(&mut scheduler, 1)
+}
+
+/// Runs one graph of 8,000 additions.
+pub(crate) fn chain() -> Result<()> {
+    let g = GraphBuilder::new();
+    let x = g.input("x", DType::F32, &[4])?;
+    let sum = g.output((0..8000).try_fold(x, |sum, _| g.add(sum, x))?)?;
+    let mut scheduler = Scheduler::new(&[first_device()?])?;
+    let got: Vec<f32> = scheduler.run(&g.finish(), &[x.with(&[1f32, 2., 3., 4.])])?.read(sum)?;
+    assert_eq!(got, [8001., 16002., 24003., 32004.]);
+    Ok(())
+}
+
+/// Sends a backend two nodes that its device declines, as a client of ggml's RPC server may.
+pub(crate) fn declined() -> Result<()> {
+    let device = first_device()?;
+    let (buffer, mut backend) = (device.buffer_type().alloc(4096)?, device.open()?);
+    let values: Vec<_> = (0..256).map(|at| (at as f32 * 0.37).sin()).collect();
+    let [from, to] = [DType::F32, DType::Q4_K].map(|dtype| Layout::new(dtype, &[256]));
+    let (from, to) = (from?, to?);
+    let bytes: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+    buffer.write(&Region::new(from, 0), 0, &bytes)?;
+    let (mut got, mut expected) = (vec![0; to.extent()], vec![0; to.extent()]);
+    ggbay_reference::quantize(DType::Q4_K, &values, &mut expected)?;
+    for offset in [1024, 2048] {
+        let [dst, src] =
+            [(to, offset), (from, 0)].map(|(layout, at)| Tensor::new(layout, Place::new(0, at)));
+        let node = Node::new(Op::Copy, dst, &[Some(src)])?;
+        assert!(!device.supports_op(node.signature()));
+        backend.compute(Graph::new(vec![node])?.bind(std::slice::from_ref(&buffer))?)?;
+        backend.synchronize()?;
+        buffer.read(&Region::new(to, offset), 0, &mut got)?;
+        assert_eq!(got, expected);
+    }
+    Ok(())
 }
 
 fn print_resident_memory() {

@@ -25,7 +25,6 @@ impl Prober<'_> {
         failure.map_or(Ok(found), Err)
     }
 
-    /// Only the compiler's refusal or a result is remembered. Any other failure may pass.
     fn works(&self, launch: &Launch) -> ClResult<bool> {
         let entry = Cache::entry(
             "probe",
@@ -35,11 +34,7 @@ impl Prober<'_> {
             return Ok(verdict == [1]);
         }
         let outcome = self.run(launch);
-        match &outcome {
-            Ok(works) => self.cache.store(&entry, &[(*works).into()]),
-            Err(error) if error.is_refusal_to_build() => self.cache.store(&entry, &[0]),
-            Err(_) => {}
-        }
+        lasting(&outcome).inspect(|&works| self.cache.store(&entry, &[works.into()]));
         outcome
     }
 
@@ -55,5 +50,33 @@ impl Prober<'_> {
         Loaded::new(&program, variant)?.start(self.queue, launch, bindings, false)?;
         self.queue.read(&out, 0, bytemuck::cast_slice_mut(&mut verdicts))?;
         Ok(verdicts.iter().all(|&verdict| verdict == 1))
+    }
+}
+
+/// Only the compiler's refusal or a result is remembered. Any other failure may pass.
+fn lasting(outcome: &ClResult<bool>) -> Option<bool> {
+    outcome
+        .as_ref()
+        .map_or_else(|error| error.is_refusal_to_build().then_some(false), |&works| Some(works))
+}
+
+#[cfg(test)]
+mod tests {
+    use cl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES};
+
+    use super::super::cl::Called;
+    use super::lasting;
+
+    #[test]
+    fn a_passing_failure_is_not_remembered() {
+        let outcomes = [
+            Ok(true),
+            Ok(false),
+            Err(CL_BUILD_PROGRAM_FAILURE),
+            Err(CL_OUT_OF_RESOURCES),
+            Err(CL_OUT_OF_HOST_MEMORY),
+        ];
+        let kept = outcomes.map(|outcome| lasting(&outcome.called("clBuildProgram")));
+        assert_eq!(kept, [Some(true), Some(false), Some(false), None, None]);
     }
 }

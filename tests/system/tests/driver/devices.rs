@@ -131,3 +131,10 @@ fn a_miscompiled_kernel_is_caught_with_one_warning() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs PoCL: run `cargo xtask test`"]
+fn a_declined_node_that_arrives_is_computed_with_one_warning() {
+    let (output, _) = app(&["declined"]).run();
+    assert_eq!(output.stderr.matches("so the host computes it").count(), 1, "{output}");
+}

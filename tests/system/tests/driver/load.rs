@@ -45,6 +45,25 @@ fn ten_thousand_changing_graphs_leave_memory_flat() {
 
 #[test]
 #[ignore = "needs PoCL: run `cargo xtask test`"]
+fn graphs_that_take_turns_are_planned_once_and_from_each_other() {
+    let (output, _) = app(&["turns"]).env("RUST_LOG", "ggbay_opencl::run=trace").run();
+    let [made, patched] =
+        ["making a plan", "patching a plan"].map(|it| output.stderr.matches(it).count());
+    // The self-check plans too, with a cold cache.
+    assert!(made < 20 && (299..320).contains(&patched), "{made} made, {patched} patched");
+}
+
+/// Drivers may search all kernel objects to release one.
+#[test]
+#[ignore = "needs PoCL: run `cargo xtask test`"]
+fn a_long_graph_shares_its_kernel_objects() {
+    let (_, trace) = app(&["chain"]).run();
+    assert!(trace.launches() >= 8000 && trace.count("clCreateKernel") < 1100);
+    assert_eq!(trace.live_at_exit(), Live::default());
+}
+
+#[test]
+#[ignore = "needs PoCL: run `cargo xtask test`"]
 fn a_plugin_loads_and_unloads_a_hundred_times() {
     let (_, trace) = app(&["plugin-cycles", plugin("opencl").to_str().unwrap()]).run();
     assert!(trace.launches() > 200);
