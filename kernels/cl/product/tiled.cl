@@ -52,10 +52,10 @@ KERNEL product_tiled(PARAMETERS) {
     A_Group a_next[A_LOADS];
 #if HAS_SLIDE
     uint4 corners[X_LOADS];
-#define LOAD4(l, group, e) patch_load4(slide, corners[l], taps + (e))
+#define LOAD4(l, e) patch_load4(slide, corners[l], taps + (e) % 32)
 #else
     global const uchar *x_columns[X_LOADS];
-#define LOAD4(l, group, e) column_load4(x_columns[l], source.x, 32 * (group) + (e))
+#define LOAD4(l, e) column_load4(x_columns[l], source.x, e)
 #endif
     float4 x_next[X_LOADS][4];
     UNROLL for (uint l = 0; l < A_LOADS; l++) {
@@ -79,7 +79,7 @@ KERNEL product_tiled(PARAMETERS) {
     UNROLL for (uint l = 0; l < A_LOADS; l++) a_next[l] = A_fetch(a_rows[l], group);                \
     UNROLL for (uint l = 0; l < 4 * X_LOADS; l++) {                                                 \
         const uint side = (thread + l / 4 * THREADS) / TILE_N % 2;                                  \
-        x_next[l / 4][l % 4] = LOAD4(l / 4, group, 16 * side + 4 * (l % 4));                        \
+        x_next[l / 4][l % 4] = LOAD4(l / 4, 32 * (group) + 16 * side + 4 * (l % 4));                \
     }
 
     // Eight neighbouring threads take neighbouring rows, so that a SIMD group reads few words.
