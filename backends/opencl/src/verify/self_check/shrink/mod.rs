@@ -54,7 +54,7 @@ impl Sample {
         let mut sample = search.build(&values).ok_or_else(|| no_sample("cannot be set apart"))?;
         for (floor, budget) in ROUNDS {
             let mut stuck = vec![false; values.len()];
-            while sample.work() > budget {
+            while sample.work() > budget || sample.bytes > MAX_BYTES {
                 let open = (0..values.len()).filter(|&size| !stuck[size] && values[size] > floor);
                 let Some(largest) = open.max_by_key(|&size| values[size]) else { break };
                 let build = |next: Vec<usize>| Some((search.build(&next)?, next));
@@ -75,7 +75,9 @@ impl Sample {
     /// The reference's time, in elements touched.
     fn work(&self) -> usize {
         let operands = self.graph.nodes().iter().flat_map(|node| node.srcs().chain([node.dst()]));
-        let flops = self.plan.launches().map(|launch| launch.cost.flops / 128);
+        // With few rows, fetching the columns takes longer than the sums. Patches are no operand.
+        let costs = self.plan.launches().map(|launch| launch.cost);
+        let flops = costs.map(|cost| cost.flops / (2 * cost.sizes[0]).clamp(1, 128));
         operands.map(|tensor| tensor.layout.len()).chain(flops).fold(0, usize::saturating_add)
     }
 }
@@ -103,7 +105,15 @@ fn moves(values: &[usize], leader: usize) -> impl Iterator<Item = Vec<usize>> {
             })
         })
     });
-    (rounded[leader] < value).then_some(rounded).into_iter().chain(divided)
+    // An area, with its side.
+    let side = values.iter().position(|&side| side > 1 && side.checked_mul(side) == Some(value));
+    let squared = side.map(|side| {
+        let mut next = values.to_vec();
+        next[side] /= 2;
+        next[leader] = next[side].pow(2);
+        next
+    });
+    (rounded[leader] < value).then_some(rounded).into_iter().chain(divided).chain(squared)
 }
 
 impl<'a> Search<'a> {

@@ -1,7 +1,7 @@
 //! The steps of a model with eight billion weights, on a GPU that this machine does not have.
 
 use ggbay_core::DType::{self, F16, F32, I32, I64, Q4_K, Q6_K};
-use ggbay_core::op::{Attention, Binary, Glu, Norm, Pool, Rope, RopeMode, Window};
+use ggbay_core::op::{Attention, Binary, Glu, Norm, Pool, Rope, RopeMode, Window, Window3d};
 
 use ggbay_compiler::vendor::made_up;
 
@@ -95,7 +95,7 @@ fn sample_of(nodes: Vec<Node>, target: &Target) -> Sample {
     let plan = plan(&Graph::new(nodes.clone()).unwrap(), target);
     let kernels = Kernels::of(&plan.steps[0].work);
     Sample::find(&nodes, target, &|_, _| true, &kernels)
-        .unwrap_or_else(|error| panic!("{kernels}: {error}"))
+        .unwrap_or_else(|error| panic!("{kernels}: {error}: {nodes:?}"))
 }
 
 #[test]
@@ -108,6 +108,111 @@ fn a_result_whose_sizes_follow_from_the_source_shrinks_with_it() {
         let x = m.tensor(F32, &image);
         m.op(op, &dims, &[x]);
         assert!(sample_of(m.nodes, &made_up::portable()).bytes < 4 << 20, "{op:?}");
+    }
+}
+
+#[test]
+fn the_ops_of_large_image_models_shrink() {
+    type Shape = [usize; 4];
+    let (same, cube) = (Window::new([1; 2], [1; 2], [1; 2]), Window3d::new([1; 3], [1; 3], [1; 3]));
+    let (halving, pixels) = (Window::new([2; 2], [0; 2], [1; 2]), [512, 512, 128, 1]);
+    let cases: [(Op, Shape, &[Shape]); 14] = [
+        (Op::Conv2d(same), pixels, &[[3, 3, 128, 128], pixels]),
+        (Op::Conv2d(same), [16, 16, 1280, 2], &[[3, 3, 2560, 1280], [16, 16, 2560, 2]]),
+        (Op::Conv2d(same), [64, 64, 320, 1], &[[3, 3, 4, 320], [64, 64, 4, 1]]),
+        (Op::Conv2dDepthwise(same), pixels, &[[3, 3, 1, 128], pixels]),
+        (
+            Op::Conv3d { window: cube, channels: 384 },
+            [104, 60, 4, 384],
+            &[[3, 3, 3, 384 * 384], [104, 60, 4, 384]],
+        ),
+        (
+            Op::Im2Col3d { window: cube, channels: 96 },
+            [2592, 104, 60, 4],
+            &[[3, 3, 3, 96 * 96], [104, 60, 4, 96]],
+        ),
+        (
+            Op::ConvTranspose1d { stride: 8 },
+            [8008, 768, 1, 1],
+            &[[16, 768, 1536, 1], [1000, 1536, 1, 1]],
+        ),
+        (Op::ConvTranspose2d { stride: 2 }, pixels, &[[2, 2, 128, 256], [256, 256, 256, 1]]),
+        (
+            Op::Col2Im { stride: 8, channels: 768, padding: 4 },
+            [80000, 768, 1, 1],
+            &[[12288, 10000, 1, 1]],
+        ),
+        (
+            Op::Im2ColBack { window: same, two_d: true },
+            pixels,
+            &[[1152, 512, 512, 1], [3, 3, 128, 128]],
+        ),
+        (
+            Op::Pool2dBack { kind: Pool::Max, size: [2; 2], window: halving },
+            pixels,
+            &[[256, 256, 128, 1], pixels],
+        ),
+        (Op::WinPart { size: 14 }, [1280, 14, 14, 25], &[[1280, 64, 64, 1]]),
+        (Op::WinUnpart { size: 14 }, [1280, 64, 64, 1], &[[1280, 14, 14, 25]]),
+        (
+            Op::AddRelPos,
+            [4096, 4096, 16, 1],
+            &[[4096, 4096, 16, 1], [64, 64, 64, 16], [64, 64, 64, 16]],
+        ),
+    ];
+    for target in [made_up::portable(), made_up::hopper()] {
+        for (op, result, srcs) in cases {
+            let mut m = Model::default();
+            let typed = srcs.iter().zip([F16, F32, F32]);
+            let srcs: Vec<_> = typed.map(|(dims, dtype)| m.tensor(dtype, dims)).collect();
+            let layouts: Vec<_> = srcs.iter().map(|src| Some(src.layout)).collect();
+            let dst = m.tensor(infer(&op, &layouts, Some(result)).unwrap().dtype(), &result);
+            m.write(op, dst, &srcs, 1);
+            let work = sample_of(m.nodes, &target).work();
+            assert!(work <= ROUNDS[2].1, "{op:?}: {work}");
+        }
+    }
+}
+
+#[test]
+fn the_rarer_ops_of_large_language_models_shrink() {
+    type Source<'a> = (DType, &'a [usize]);
+    let floats = |dims| (F32, dims);
+    let (heads, states) = (floats(&[64, 64, 2048][..]), floats(&[1 << 18, 4]));
+    let (logits, streams) = (floats(&[128_256, 512]), floats(&[7168, 4, 2048]));
+    let (rows, keys, mask) = (floats(&[7168, 2048]), [128, 1, 1 << 16], [1 << 16, 512]);
+    let cases: [(Op, &[Source<'_>]); 14] = [
+        (Op::Rwkv6, &[heads, heads, heads, floats(&[64, 64]), heads, states]),
+        (Op::Rwkv7, &[heads, heads, heads, heads, heads, heads, states]),
+        (Op::GatedLinearAttention { scale: 0.1 }, &[heads, heads, heads, heads, states]),
+        (
+            Op::LightningIndexer,
+            &[floats(&[128, 64, 512]), (F16, &keys), floats(&[64, 512]), (F16, &mask)],
+        ),
+        (Op::TopKMask, &[(F16, &mask), (I32, &[2048, 512])]),
+        (
+            Op::HyperMix { eps: 1e-6, iterations: 20 },
+            &[floats(&[24, 2048]), floats(&[3]), floats(&[24])],
+        ),
+        (Op::HyperPre { scale: 1.0, gated: false }, &[streams, floats(&[4, 2048])]),
+        (Op::HyperPost, &[rows, streams, floats(&[4, 2048]), floats(&[4, 4, 2048])]),
+        (Op::OutProd, &[(Q6_K, &[4096, 128_256]), floats(&[512, 128_256])]),
+        (Op::OutProd, &[floats(&[4096, 512]), logits]),
+        (Op::CrossEntropy, &[logits, logits]),
+        (Op::GetRowsBack, &[rows, (I32, &[2048])]),
+        (Op::RepeatBack, &[rows]),
+        (Op::AdamW, &[logits, logits, logits, logits, floats(&[7])]),
+    ];
+    for (op, srcs) in cases {
+        let mut m = Model::default();
+        let srcs: Vec<_> = srcs.iter().map(|&(dtype, dims)| m.tensor(dtype, dims)).collect();
+        let layouts: Vec<_> = srcs.iter().map(|src| Some(src.layout)).collect();
+        let asked = [7168, if op == Op::GetRowsBack { 128_256 } else { 1 }, 1, 1];
+        let result = infer(&op, &layouts, Some(asked)).unwrap();
+        let dst = if op == Op::AdamW { srcs[0] } else { m.tensor(result.dtype(), &result.shape()) };
+        m.write(op, dst, &srcs, 1);
+        let work = sample_of(m.nodes, &made_up::hopper()).work();
+        assert!(work <= ROUNDS[2].1, "{op:?}: {work}");
     }
 }
 
