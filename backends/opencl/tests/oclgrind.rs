@@ -10,6 +10,7 @@ const SAMPLE: &str = "norm/len1025, rope/neox/offset, soft_max/alibi-sinks, argm
     rwkv_wkv6 20x2x6, rwkv_wkv7 20x2x6, lightning_indexer/odd/f32/20x3, top_k_mask/out-of-range, \
     out_prod/transposed-second, repeat_back/plain/to-1x1x1x1, get_rows_back/plain/to-131x5 f32, \
     mul_mat/q4_K/weight/k768-m37-n2, mul_mat/q8_0/weight/k768-m37-n17, \
+    conv_2d/uneven/f16/3x3x5x7, conv_transpose_2d/one-column, pool_2d_back/max, \
     flash_attn/f16/1-heads-on-1/d64-kv113-n1, flash_attn/f16/1-heads-on-1/d64-kv113-n35";
 
 /// What Oclgrind has to say about a process.

@@ -68,6 +68,7 @@ fn routes(cases: &mut Cases) {
         ("whole-groups", same, F16, [3, 3, 32, 96], [16, 12, 32, 2]),
         ("bfloat", uneven, BF16, [3, 3, 17, 33], [21, 14, 17, 2]),
         ("wide-tiles", same, F16, [3, 3, 16, 250], [90, 45, 16, 2]),
+        ("low-tiles", valid, F16, [1, 1, 160, 130], [64, 79, 160, 1]),
         ("slabs", same, F16, [3, 3, 3, 5], [331, 301, 3, 3]),
     ] {
         cases.op(op, variant, &[of(dtype, &kernel), floats(&image)]);

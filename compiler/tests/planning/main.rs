@@ -1,5 +1,6 @@
 //! Plans for devices that this machine does not have.
 
+mod convolutions;
 mod layers;
 mod patches;
 mod recorder;
