@@ -9,6 +9,7 @@ mod floors;
 mod oclgrind;
 mod self_check;
 mod settings;
+mod sparse;
 mod tune;
 mod two_devices;
 

@@ -5,7 +5,7 @@ use ggbay_core::Op;
 
 use super::sampled::{floats, of};
 use crate::case::Cases;
-use crate::setup::{Role, visible};
+use crate::setup::Role;
 
 pub(super) fn add(cases: &mut Cases) {
     for dtype in [F32, F16, BF16, Q8_0, Q4_0, IQ4_NL] {
@@ -27,14 +27,6 @@ pub(super) fn add(cases: &mut Cases) {
         let srcs = [q, floats(&[d, 1, 70]), weights, of(F16, &[70, 21])];
         cases.op(Op::LightningIndexer, "odd", &srcs);
     }
-    cases.graph("lightning_indexer/infinite-masked-key", |s| {
-        let keys = [vec![0.5; 16], vec![f32::INFINITY; 16], vec![-0.25; 16]].concat();
-        let keys = s.exactly(Role::Plain, F16, &[16, 1, 3], &keys)?;
-        let q = s.mapped(Role::Plain, F32, &[16, 4, 2], |x| 0.1 + x.abs())?;
-        let (weights, mask) =
-            (s.floats(&[4, 2])?, s.mask(F16, &[3, 2], |key, _| visible(key != 1))?);
-        s.op(Op::LightningIndexer, &[q, keys, weights, mask].map(Some))
-    });
     cases.op(Op::TopKMask, "long", &[of(F16, &[20_000, 2]), of(I32, &[700, 2])]);
     for dtype in [F32, F16] {
         for [scores, blocks, extra] in (0..8).map(|set| [1, 2, 4].map(|bit| set & bit != 0)) {

@@ -74,7 +74,8 @@ KERNEL keep_picked(PARAMETERS) {
     const uint candidates = HAS_BLOCKS ? blocks.ne.y : HAS_SCORES ? scores.ne.x : dst.ne.x;
     for (uint n = thread; n < picks.ne.x * blocks.ne.x; n += THREADS) {
         const uint pick = get_index(picks, (uint4)(n / blocks.ne.x, row.yzw));
-        if (pick >= candidates || (HAS_SCORES && !(get(scores, (uint4)(pick, row.yzw)) > -INFINITY))) continue;
+        if (pick >= candidates) continue;
+        if (HAS_SCORES && !(get(scores, (uint4)(pick, row.yzw)) > -INFINITY)) continue;
         const uint cell = HAS_BLOCKS ? get_index(blocks, (uint4)(n % blocks.ne.x, pick, 0, 0)) : pick;
         if (cell - first < count) put_in(dst, out, cell, get_in(mask, in, cell));
     }
