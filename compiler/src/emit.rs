@@ -13,17 +13,25 @@ const FLOPS_PER_UNIT: usize = 1 << 30;
 pub(crate) struct Emitter<'a> {
     pub(crate) target: &'a Target,
     pub(crate) work: Work,
+    /// The bytes at the start of [`Scratch::Work`] that are set aside.
+    held: usize,
 }
 
 impl<'a> Emitter<'a> {
     pub(crate) fn new(target: &'a Target) -> Self {
-        Self { target, work: Work::default() }
+        Self { target, work: Work::default(), held: 0 }
     }
 
     pub(crate) fn scratch(&mut self, which: Scratch, bytes: usize) -> Pointer {
+        let offset = if which == Scratch::Work { self.held } else { 0 };
         let needed = &mut self.work.scratch[which as usize];
-        *needed = bytes.max(*needed);
-        Pointer { memory: Memory::Scratch(which), offset: 0, end: bytes }
+        *needed = (offset + bytes).max(*needed);
+        Pointer { memory: Memory::Scratch(which), offset, end: offset + bytes }
+    }
+
+    /// Sets this many bytes of [`Scratch::Work`] aside, for the rest of the step.
+    pub(crate) fn hold(&mut self, bytes: usize) {
+        self.held = self.scratch(Scratch::Work, bytes).end;
     }
 
     /// Launches `groups` work-groups of about `threads`.

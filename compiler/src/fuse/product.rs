@@ -7,12 +7,16 @@ use super::Fused;
 use super::flow::{Flow, Fusion, same_elements};
 use super::norm::weighted_rms;
 use crate::access::MAX_COUNT;
+use crate::kernel::Scratch;
 use crate::ops::Choice;
 use crate::ops::elementwise::{Gate, gate_and_up};
 use crate::ops::product::{Batch, Columns, Part, Prologue, Route};
+use crate::ops::rope::Rope;
 
 /// Q, K and V.
 const MAX_PARTS: usize = 3;
+/// Half of the least that one allocation may hold. Beside larger results, a launch is nothing.
+const MAX_HELD_BYTES: usize = 64 << 20;
 
 /// A product's node, with its own batch of one part.
 type Product<'a> = (usize, &'a Batch);
@@ -78,24 +82,30 @@ fn attempt(
     columns: Columns,
     products: &[Product<'_>],
 ) -> Option<Fused> {
-    [true, false].into_iter().find_map(|with_epilogues| {
-        let parts = products.iter().map(|(_, own)| own.parts[0]).collect();
-        let mut batch = Batch { columns, parts, rotation: None, ..*products[0].1 };
-        let mut fusion = before.clone();
-        products.iter().for_each(|&(product, _)| fusion.add(product));
-        if with_epilogues && gate(flow, &mut batch, &mut fusion, products).is_none() {
-            for (index, &(tail, _)) in products.iter().enumerate() {
-                extend(flow, &mut batch, &mut fusion, index, tail);
+    let (first, last) = (products[0].1, products[products.len() - 1].0);
+    [(true, false), (true, true), (false, false)].into_iter().find_map(
+        |(with_epilogues, defers)| {
+            let parts = products.iter().map(|(_, own)| own.parts[0]).collect();
+            let mut batch = Batch { columns, parts, ..first.clone() };
+            let mut fusion = before.clone();
+            products.iter().for_each(|&(product, _)| fusion.add(product));
+            if with_epilogues && gate(flow, &mut batch, &mut fusion, products).is_none() {
+                for (index, &(tail, _)) in products.iter().enumerate() {
+                    let tail = extend(flow, &mut batch, &mut fusion, index, tail);
+                    if defers {
+                        defer_rotation(flow, &mut batch, &mut fusion, (index, tail), last);
+                    }
+                }
             }
-        }
-        batch.columns_last = flow.allows(&fusion, |read, write| is_addend(&batch, read, write));
-        let harmless = |read: &Tensor, write: &Tensor| {
-            is_addend(&batch, read, write) || is_staged(&batch, read)
-        };
-        let safe =
-            batch.columns_last || (batch.route != Route::Tiled && flow.allows(&fusion, harmless));
-        safe.then(|| (fusion, Choice::Products(batch.into())))
-    })
+            batch.columns_last = flow.allows(&fusion, |read, write| is_addend(&batch, read, write));
+            let harmless = |read: &Tensor, write: &Tensor| {
+                is_addend(&batch, read, write) || is_staged(&batch, read)
+            };
+            let safe = batch.columns_last
+                || (batch.route != Route::Tiled && flow.allows(&fusion, harmless));
+            safe.then(|| (fusion, Choice::Products(batch.into())))
+        },
+    )
 }
 
 /// Whether the thread that writes an element is the only one that reads it, as an addend.
@@ -146,17 +156,24 @@ fn gate(
 }
 
 /// Follows one product's results through additions, a rotation and a write to a cache.
-fn extend(flow: &Flow<'_>, batch: &mut Batch, fusion: &mut Fusion, index: usize, mut tail: usize) {
+/// Gives the last of its nodes.
+fn extend(
+    flow: &Flow<'_>,
+    batch: &mut Batch,
+    fusion: &mut Fusion,
+    index: usize,
+    mut tail: usize,
+) -> usize {
     let one_token = matches!(batch.route, Route::Vector { .. })
         && batch.experts.is_none()
         && batch.result_columns() == 1;
     let part = &mut batch.parts[index];
     while let Some((next, source)) = flow.only_reader(tail) {
         let node = flow.node(next);
-        let (dst, Some(other)) = (node.dst(), node.src(1 - source.min(1))) else { return };
+        let (dst, Some(other)) = (node.dst(), node.src(1 - source.min(1))) else { break };
         // Another part may have taken the node, as its other operand.
         if fusion.contains(next) {
-            return;
+            break;
         }
         let keeps_elements = is_dense_f32(&dst) && dst.layout.len() == part.dst.layout.len();
         match node.op() {
@@ -168,17 +185,17 @@ fn extend(flow: &Flow<'_>, batch: &mut Batch, fusion: &mut Fusion, index: usize,
                 } else if part.residual.is_none() && other.layout.len() == dst.layout.len() {
                     part.residual = Some(other);
                 } else {
-                    return;
+                    break;
                 }
             }
             Op::Rope(_) if one_token && source == 0 && keeps_elements && part.head.is_none() => {
-                let Some(Choice::Rope(rope)) = flow.choice(next) else { return };
+                let Some(Choice::Rope(rope)) = flow.choice(next) else { break };
                 let [head, _, tokens, _] = dst.layout.shape();
                 if tokens != 1
                     || head % 2 != 0
                     || batch.rotation.as_ref().is_some_and(|held| *held != rope.rotation)
                 {
-                    return;
+                    break;
                 }
                 (part.head, batch.rotation) = (Some(head), Some(rope.rotation.clone()));
             }
@@ -190,17 +207,43 @@ fn extend(flow: &Flow<'_>, batch: &mut Batch, fusion: &mut Fusion, index: usize,
                     && layout.shape()[2..] == [1, 1]
                     && other.layout.is_contiguous())
                 {
-                    return;
+                    break;
                 }
                 part.ids = Some(other);
             }
-            _ => return,
+            _ => break,
         }
         part.dst = dst;
         fusion.link(tail, next);
-        if part.ids.is_some() {
-            return;
-        }
         tail = next;
+        if part.ids.is_some() {
+            break;
+        }
     }
+    tail
+}
+
+/// Takes in a rotation of a part's results that comes before the `last` product. Hosts give that
+/// product the memory which the rotation has read, so the results go to scratch memory instead.
+fn defer_rotation(
+    flow: &Flow<'_>,
+    batch: &mut Batch,
+    fusion: &mut Fusion,
+    (index, tail): (usize, usize),
+    last: usize,
+) -> Option<()> {
+    let (next, 0) = flow.only_reader(tail).filter(|&(next, _)| next < last)? else { return None };
+    let Choice::Rope(rope) = flow.choice(next)? else { return None };
+    let mut x = Scratch::work_as(rope.x.layout);
+    x.place.offset = batch.held_bytes();
+    let part = &mut batch.parts[index];
+    let fits = part.ids.is_none()
+        && part.head.is_none()
+        && is_dense_f32(&x)
+        && x.range().end <= MAX_HELD_BYTES;
+    fits.then(|| {
+        part.dst.place = x.place;
+        batch.deferred.push(Rope { x, ..*rope.clone() });
+        fusion.link(tail, next);
+    })
 }

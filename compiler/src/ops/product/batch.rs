@@ -5,7 +5,7 @@ use ggbay_core::{DType, Tensor};
 use crate::kernel::{Prefixed, Ptr, Rows, Storage};
 use crate::ops::elementwise::Gate;
 use crate::ops::norm::RowNorm;
-use crate::ops::rope::Rotation;
+use crate::ops::rope::{Rope, Rotation};
 use crate::ops::site::is_aligned;
 use crate::plan::Cost;
 use crate::target::MatrixUnit;
@@ -229,11 +229,18 @@ pub(crate) struct Batch {
     /// The choices of experts, for an indirect product.
     pub(crate) experts: Option<Tensor>,
     pub(crate) rotation: Option<Rotation>,
+    /// Rotations that run afterwards, of results that wait for them in scratch memory.
+    pub(crate) deferred: Vec<Rope>,
     /// The columns are still whole while results are written.
     pub(crate) columns_last: bool,
 }
 
 impl Batch {
+    /// The scratch memory in which results wait.
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.deferred.last().map_or(0, |rope| rope.x.range().end.next_multiple_of(1024))
+    }
+
     /// The columns of all results of one matrix.
     pub(crate) fn result_columns(&self) -> usize {
         self.experts.map_or(self.columns.x.layout.rows(), |ids| ids.layout.len())

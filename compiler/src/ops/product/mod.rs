@@ -37,6 +37,7 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
         parts: vec![Part::new(site.rows(w, 32), dst)],
         experts,
         rotation: None,
+        deferred: Vec::new(),
         columns_last: true,
     };
     clblast::select(site, &batch).or(Some(Choice::Products(batch.into())))
@@ -66,10 +67,12 @@ fn route(target: &Target, w: Tensor, spread: &Spread, precision: Precision) -> R
 
 impl Batch {
     pub(super) fn emit(&self, out: &mut Emitter<'_>) {
+        out.hold(self.held_bytes());
         match self.route {
             Route::Vector { bytes } => vector::emit(out, self, bytes),
             Route::Tensor { unit, bfloat } => tensor::emit(out, self, unit, bfloat),
             Route::Tiled => tiled::emit(out, self),
         }
+        self.deferred.iter().for_each(|rope| rope.emit(out));
     }
 }
