@@ -83,8 +83,6 @@ knobs! {
     attention_tensor_threads: [64, 128, 256], default [128, 128];
     /// Whether CLBlast takes wide dense products. It has no disk cache, so every start compiles it.
     clblast: [0, 1], default [0, 0];
-    /// The largest write that is copied and left to the queue. A token's inputs are several of them.
-    posted_bytes: [0, 1024, 32768], default [32768, 32768];
     /// Launches between flushes of the queue.
     flush_every: [1, 4, 16, 64, 4096], default [64, 64];
 }

@@ -93,7 +93,7 @@ impl ClBuffer {
     }
 }
 
-/// Fills, copies and small writes return once they are enqueued, which comes to the same as being complete:
+/// Fills and copies return once they are enqueued, which comes to the same as being complete:
 /// every other access follows them in the queue.
 impl Buffer for ClBuffer {
     fn size(&self) -> usize {

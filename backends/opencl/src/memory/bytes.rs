@@ -55,10 +55,6 @@ impl DeviceBytes {
             return Ok(());
         }
         let mem = self.for_writing(workspace, offset..offset + data.len())?;
-        let session = workspace.session();
-        session.check(match data.len() <= session.target.tuning.posted_bytes {
-            true => session.queue.post(mem, offset, data),
-            false => session.queue.write(mem, offset, data),
-        })
+        workspace.session().check(workspace.session().queue.write(mem, offset, data))
     }
 }

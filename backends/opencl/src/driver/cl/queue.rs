@@ -1,6 +1,6 @@
 use std::ops::Range;
 use std::ptr::{self, NonNull};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use cl3::command_queue::{self as queue, CL_QUEUE_PROFILING_ENABLE};
@@ -11,18 +11,10 @@ use cl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event};
 use ggbay_core::{HostMemory, ReadGuard, WriteGuard};
 
 use super::{Called, ClResult, Context, Handle, Kernel, Mem};
-use crate::driver::lock;
-
-/// The writes that [`Queue::post`] makes before one waits, and frees their copies.
-const MAX_POSTED: usize = 256;
 
 /// An in-order queue. The driver checks every range against its buffer.
 #[derive(Debug)]
-pub(crate) struct Queue {
-    pub(super) handle: Handle,
-    /// Copies of data that writes may still be reading.
-    posted: Mutex<Vec<Box<[u8]>>>,
-}
+pub(crate) struct Queue(pub(super) Handle);
 
 impl Queue {
     pub(crate) fn new(context: &Context, timed: bool) -> ClResult<Self> {
@@ -33,10 +25,7 @@ impl Queue {
             queue::create_command_queue(context.handle.raw, context.device.id(), properties)
         }
         .called("clCreateCommandQueue")?;
-        Ok(Self {
-            handle: Handle { raw, release: queue::release_command_queue },
-            posted: Mutex::default(),
-        })
+        Ok(Self(Handle { raw, release: queue::release_command_queue }))
     }
 
     /// Starts `groups` work-groups of `threads`, and gives an event if `timed`.
@@ -56,7 +45,7 @@ impl Queue {
         let global = groups * threads;
         let status = cl3::load_library().as_ref().ok().and_then(|cl| {
             cl.clEnqueueNDRangeKernel(
-                self.handle.raw,
+                self.0.raw,
                 kernel.0.raw,
                 1,
                 ptr::null(),
@@ -76,18 +65,6 @@ impl Queue {
     pub(crate) fn write(&self, mem: &Mem, offset: usize, data: &[u8]) -> ClResult<()> {
         // SAFETY: the call blocks until `data` has been read.
         unsafe { self.enqueue_write(mem, offset, data, CL_BLOCKING) }.map(drop)
-    }
-
-    /// Writes a copy of `data`, and seldom waits. All that is enqueued later sees it.
-    pub(crate) fn post(&self, mem: &Mem, offset: usize, data: &[u8]) -> ClResult<()> {
-        let mut posted = lock(&self.posted);
-        if posted.len() == MAX_POSTED {
-            return self.write(mem, offset, data).map(|()| posted.clear());
-        }
-        posted.push(data.into());
-        // SAFETY: the copy stays until a later command has ended, or the queue has.
-        unsafe { self.enqueue_write(mem, offset, &posted[posted.len() - 1], CL_NON_BLOCKING) }
-            .map(drop)
     }
 
     pub(crate) fn read(&self, mem: &Mem, offset: usize, into: &mut [u8]) -> ClResult<()> {
@@ -130,7 +107,7 @@ impl Queue {
         // SAFETY: the objects are live, and the caller answers for `data`.
         unsafe {
             queue::enqueue_write_buffer(
-                self.handle.raw,
+                self.0.raw,
                 mem,
                 blocking,
                 offset,
@@ -157,7 +134,7 @@ impl Queue {
         // SAFETY: the objects are live, and the caller answers for `into`.
         unsafe {
             queue::enqueue_read_buffer(
-                self.handle.raw,
+                self.0.raw,
                 mem,
                 blocking,
                 offset,
@@ -179,7 +156,7 @@ impl Queue {
         // SAFETY: the objects are live, and the driver copies the pattern.
         unsafe {
             queue::enqueue_fill_buffer(
-                self.handle.raw,
+                self.0.raw,
                 mem,
                 pattern,
                 width,
@@ -204,7 +181,7 @@ impl Queue {
         // SAFETY: the objects are live.
         unsafe {
             queue::enqueue_copy_buffer(
-                self.handle.raw,
+                self.0.raw,
                 from,
                 to,
                 range.start,
@@ -224,7 +201,7 @@ impl Queue {
         // SAFETY: the objects are live.
         unsafe {
             queue::enqueue_map_buffer(
-                self.handle.raw,
+                self.0.raw,
                 mem.handle.raw,
                 CL_BLOCKING,
                 access,
@@ -252,30 +229,19 @@ impl Queue {
     /// An event that ends once all commands so far have.
     pub(crate) fn mark(&self) -> ClResult<Event> {
         // SAFETY: the queue is live.
-        let event =
-            unsafe { queue::enqueue_marker_with_wait_list(self.handle.raw, 0, ptr::null()) }
-                .map(Event::new)
-                .called("clEnqueueMarkerWithWaitList")?;
+        let event = unsafe { queue::enqueue_marker_with_wait_list(self.0.raw, 0, ptr::null()) }
+            .map(Event::new)
+            .called("clEnqueueMarkerWithWaitList")?;
         self.flush()?;
         Ok(event)
     }
 
     pub(crate) fn flush(&self) -> ClResult<()> {
-        queue::flush(self.handle.raw).called("clFlush")
+        queue::flush(self.0.raw).called("clFlush")
     }
 
     pub(crate) fn finish(&self) -> ClResult<()> {
-        queue::finish(self.handle.raw).called("clFinish")
-    }
-}
-
-impl Drop for Queue {
-    fn drop(&mut self) {
-        let posted = std::mem::take(&mut *lock(&self.posted));
-        if !posted.is_empty() && self.finish().is_err() {
-            // The driver may still read them.
-            std::mem::forget(posted);
-        }
+        queue::finish(self.0.raw).called("clFinish")
     }
 }
 
@@ -291,7 +257,7 @@ impl Drop for Mapping {
         // SAFETY: `start` is this buffer's mapping, and its last user is gone.
         let unmapped = unsafe {
             queue::enqueue_unmap_mem_object(
-                self.queue.handle.raw,
+                self.queue.0.raw,
                 self.mem.handle.raw,
                 start,
                 0,
