@@ -53,6 +53,7 @@ const ROUNDS: &[Round] = &[
             "vector_fill",
             "attention_threads",
             "attention_keys",
+            "attention_prefetch",
         ],
     ),
     round("one token, longer context", 1, 1000, &["attention_whole"]),
