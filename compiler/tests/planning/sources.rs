@@ -10,7 +10,9 @@ use ggbay_core::Graph;
 
 use crate::recorder::{graphs, patch};
 
-const STRICT: &str = "-fsyntax-only -Wundef -Werror -target nvptx64-nvidia-nvcl";
+/// Clang's front end alone, which takes many files in one process.
+const STRICT: &str = "-cc1 -fsyntax-only -Wundef -Werror -triple nvptx64-nvidia-nvcl -cl-ext=+all \
+    -finclude-default-header -fdeclare-opencl-builtins -x cl";
 /// Clang 14 declares the half loads only with the extension, and lacks two newer built-ins.
 const PRELUDE: &str = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #define dot_4x8packed_ss_int(a, b) ((int)((a) ^ (b)))
@@ -40,8 +42,10 @@ fn complaints(version: &str, variants: &[&Variant]) -> String {
         std::fs::write(&path, format!("{PRELUDE}{}", variant.source())).unwrap();
         path
     });
+    let resources = Command::new("clang").arg("-print-resource-dir").output().unwrap().stdout;
+    let headers = format!("-isystem{}/include", String::from_utf8(resources).unwrap().trim());
     let mut clang = Command::new("clang");
-    clang.arg(version).args(STRICT.split(' ')).args(["-Xclang", "-cl-ext=+all"]).args(files);
+    clang.args(STRICT.split(' ')).args([version, &headers]).args(files);
     let output = clang.output().unwrap();
     assert_eq!(output.status.success(), output.stderr.is_empty());
     String::from_utf8_lossy(&output.stderr).into_owned()

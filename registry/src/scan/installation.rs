@@ -29,10 +29,8 @@ fn own_core(candidate: &Candidate, needed: &Path) -> Option<PathBuf> {
         }
     });
     let near = [origin.into(), origin.join(".."), origin.join("../lib")];
-    let mut files = listed
-        .chain(near)
-        .filter(|folder| folder.is_absolute())
-        .map(|folder| folder.join(needed));
+    let mut files =
+        listed.chain(near).filter(|folder| folder.is_absolute()).map(|folder| folder.join(needed));
     files.find(|file| file.is_file())?.canonicalize().ok()
 }
 

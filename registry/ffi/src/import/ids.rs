@@ -17,10 +17,11 @@ pub(super) struct Ids {
 
 impl Ids {
     fn of(node: &Node) -> Option<Self> {
-        let (src, ids) = sources(node.op()).enumerate().find_map(|(at, source)| match source.role {
-            Role::Ids(ids) => Some((at, ids)),
-            _ => None,
-        })?;
+        let (src, ids) =
+            sources(node.op()).enumerate().find_map(|(at, source)| match source.role {
+                Role::Ids(ids) => Some((at, ids)),
+                _ => None,
+            })?;
         let least = match ids.skips {
             Skips::Nothing => 0,
             Skips::MinusOne => -1,

@@ -5,7 +5,7 @@ use ggbay_testkit::{Output, Package, command, plugin, run};
 use crate::{DEVICE, computed};
 
 /// Of the 24,085 cases of `test-backend-ops`.
-const ACCEPTED: usize = 15_000;
+const ACCEPTED: usize = 23_000;
 
 /// Ops, a pattern for the parameters of their cases, and how many of those must run. The cases
 /// share few kernels, and are those of what ggml's later releases changed.
