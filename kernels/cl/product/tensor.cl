@@ -1,4 +1,5 @@
-// A matrix product by warps (see tensor_tile.cl). They share columns through STAGES buffers in
+// A matrix product by warps. Each keeps FRAGS_M by FRAGS_N fragments of the result in registers, and
+// decodes its own rows of weights (see tensor_tile.cl). They share columns through STAGES buffers in
 // local memory; or, for few columns, WARPS_K of them share out the chunks and read directly.
 
 #include "product/tensor_tile.cl"
