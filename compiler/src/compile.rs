@@ -89,5 +89,5 @@ pub fn compile(
             Arc::new(Step { nodes, way, work: work.unwrap_or_default(), choice })
         })
     };
-    Plan { steps: fuse(graph.nodes(), &choices, &may_fuse).into_iter().map(step).collect() }
+    Plan { steps: fuse(graph.nodes(), &choices, &may_fuse, target).into_iter().map(step).collect() }
 }

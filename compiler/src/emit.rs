@@ -44,13 +44,16 @@ impl<'a> Emitter<'a> {
     ) {
         if groups > 0 {
             let (variant, arguments) = Variant::of(kernel, threads, self.target);
-            self.work.launches.push(Launch { variant, arguments, groups, cost });
+            self.work.launches.push(Launch { variant, arguments, groups, units: None, cost });
         }
     }
 
     /// Launches at least `units` threads.
     pub(crate) fn cover(&mut self, kernel: &impl Kernel, threads: usize, units: usize, cost: Cost) {
         self.launch(kernel, threads, units.div_ceil(self.target.threads(threads)), cost);
+        if let Some(launch) = self.work.launches.last_mut().filter(|_| units > 0) {
+            launch.units = Some(units);
+        }
     }
 
     /// Launches a thread for each element of a result.

@@ -10,6 +10,8 @@ pub struct Launch {
     pub arguments: Arguments,
     /// Work-groups, in one dimension.
     pub groups: usize,
+    /// The threads that it needs, if work-groups of any size will do.
+    pub units: Option<usize>,
     pub cost: Cost,
 }
 

@@ -46,3 +46,12 @@ fn work_groups_of_32_are_enough() {
 fn the_shapes_chosen_for_a_gpu_are_right() {
     passes(cases(TEAMWORK).envs(layer()).env("GGBAY_TEST_CL_PLATFORMS", "gpu"));
 }
+
+#[test]
+#[ignore = "needs an OpenCL driver: run `cargo xtask test`"]
+fn small_ops_are_right_in_chains() {
+    let mut glue = cases("glue n2");
+    let output = passes(glue.env("GGBAY_OPENCL_KNOBS", "chain_turns=32").env("GGBAY_PROFILE", "1"));
+    assert!(calls(&output, "chain") >= 4, "{output}");
+    assert_eq!(calls(&output, "sort_runs") + calls(&output, "rope"), 0, "{output}");
+}

@@ -9,6 +9,7 @@ mod convolution;
 mod copy;
 mod elementwise;
 mod functions;
+mod glue;
 mod images;
 mod layers;
 mod mul_mat;
@@ -52,6 +53,7 @@ pub(crate) fn add_all(cases: &mut Cases) {
     streams::add(cases);
     training::add(cases);
     views::add(cases);
+    glue::add(cases);
     layers::add(cases);
     bad_ids::add(cases);
 }

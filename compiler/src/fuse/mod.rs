@@ -1,5 +1,6 @@
 //! Joins the choices of neighbouring nodes, where one launch gives what they would in order.
 
+mod chain;
 mod flow;
 mod norm;
 mod product;
@@ -9,9 +10,13 @@ use flow::{Flow, Fusion, overwrites};
 use ggbay_core::{Node, Tensor};
 
 use crate::ops::Choice;
+use crate::target::Target;
 
 /// Nodes, and the one choice that computes them.
 type Fused = (Fusion, Choice);
+
+/// Nodes in order, and their choice if they have one.
+type Step = (Vec<usize>, Option<Choice>);
 
 /// Each is tried on the nodes from one on, and the first that fits takes them.
 const RULES: &[fn(&Flow<'_>, usize) -> Option<Fused>] = &[
@@ -27,7 +32,8 @@ pub(crate) fn fuse(
     nodes: &[Node],
     choices: &[Option<Choice>],
     may_fuse: &[bool],
-) -> Vec<(Vec<usize>, Option<Choice>)> {
+    target: &Target,
+) -> Vec<Step> {
     let mut flow = Flow::new(nodes, choices, may_fuse);
     let mut steps = Vec::new();
     for (at, own) in choices.iter().enumerate() {
@@ -43,11 +49,11 @@ pub(crate) fn fuse(
     }
     share_spans(nodes, &mut steps);
     look_ahead(&mut steps);
-    steps
+    chain::join(steps, may_fuse, target)
 }
 
 /// Layers share a mask, so they share the launch that finds its visible keys.
-fn share_spans(nodes: &[Node], steps: &mut [(Vec<usize>, Option<Choice>)]) {
+fn share_spans(nodes: &[Node], steps: &mut [Step]) {
     let mut known: Option<Tensor> = None;
     for (members, choice) in steps {
         if let Some(Choice::Attention(attention)) = choice
@@ -60,7 +66,7 @@ fn share_spans(nodes: &[Node], steps: &mut [(Vec<usize>, Option<Choice>)]) {
 }
 
 /// Tells attention which weights are read after it.
-fn look_ahead(steps: &mut [(Vec<usize>, Option<Choice>)]) {
+fn look_ahead(steps: &mut [Step]) {
     for at in 1..steps.len() {
         if let [(_, Some(Choice::Attention(attention))), (_, Some(Choice::Products(batch)))] =
             &mut steps[at - 1..=at]

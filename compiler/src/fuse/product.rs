@@ -155,7 +155,7 @@ fn gate(
     })
 }
 
-/// Follows one product's results through additions, a rotation and a write to a cache.
+/// Follows one product's results through copies, additions, a rotation and a write to a cache.
 /// Gives the last of its nodes.
 fn extend(
     flow: &Flow<'_>,
@@ -170,14 +170,15 @@ fn extend(
     let part = &mut batch.parts[index];
     while let Some((next, source)) = flow.only_reader(tail) {
         let node = flow.node(next);
-        let (dst, Some(other)) = (node.dst(), node.src(1 - source.min(1))) else { break };
+        let (dst, other) = (node.dst(), node.src(1 - source.min(1)));
         // Another part may have taken the node, as its other operand.
         if fusion.contains(next) {
             break;
         }
         let keeps_elements = is_dense_f32(&dst) && dst.layout.len() == part.dst.layout.len();
-        match node.op() {
-            Op::Binary(Binary::Add)
+        match (node.op(), other) {
+            (Op::Copy, _) if source == 0 && keeps_elements => {}
+            (Op::Binary(Binary::Add), Some(other))
                 if keeps_elements && is_dense_f32(&other) && part.head.is_none() =>
             {
                 if part.bias.is_none() && other.layout.shape() == [part.rows(), 1, 1, 1] {
@@ -188,7 +189,9 @@ fn extend(
                     break;
                 }
             }
-            Op::Rope(_) if one_token && source == 0 && keeps_elements && part.head.is_none() => {
+            (Op::Rope(_), _)
+                if one_token && source == 0 && keeps_elements && part.head.is_none() =>
+            {
                 let Some(Choice::Rope(rope)) = flow.choice(next) else { break };
                 let [head, _, tokens, _] = dst.layout.shape();
                 if tokens != 1
@@ -199,7 +202,7 @@ fn extend(
                 }
                 (part.head, batch.rotation) = (Some(head), Some(rope.rotation.clone()));
             }
-            Op::SetRows if one_token && source == 0 => {
+            (Op::SetRows, Some(other)) if one_token && source == 0 => {
                 let layout = dst.layout;
                 if !(layout.dtype().is_float()
                     && layout.has_dense_rows()

@@ -76,6 +76,8 @@ pub enum Argument {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Arguments {
     pub(super) buffers: Vec<(Memory, usize)>,
+    /// For each buffer, which of the longs is its offset.
+    pub(super) offsets: Vec<usize>,
     pub(super) locals: Vec<usize>,
     pub(super) words: Vec<u32>,
     pub(super) longs: Vec<u64>,

@@ -53,6 +53,8 @@ pub(crate) struct Declarations<'a> {
     defines: String,
     statements: String,
     buffers: Vec<String>,
+    /// These are a chain's links, whose pointers lie in any of the `buffers`.
+    chained: bool,
     locals: Vec<String>,
     words: usize,
     longs: usize,
@@ -64,6 +66,18 @@ pub(crate) struct Declarations<'a> {
 impl<'a> Declarations<'a> {
     pub(super) fn new(switches: &'a [Switch]) -> Self {
         Self { switches: switches.iter(), ..Self::default() }
+    }
+
+    /// For the links of a chain with this many buffers.
+    pub(super) fn sharing(buffers: usize) -> Self {
+        let buffers = (0..buffers).map(|n| format!("global uchar *buffer{n}")).collect();
+        Self { buffers, chained: true, ..Self::default() }
+    }
+
+    /// For a link whose numbers follow those so far.
+    pub(super) fn next_link(self, switches: &'a [Switch]) -> Self {
+        let Self { buffers, chained, words, longs, .. } = self;
+        Self { buffers, chained, words, longs, ..Self::new(switches) }
     }
 
     pub(super) fn next_switch(&mut self) -> Switch {
@@ -118,6 +132,9 @@ impl<'a> Declarations<'a> {
             return "0".into();
         }
         let (buffer, offset) = (format!("buffer{}", self.buffers.len()), self.longs(1));
+        if self.chained {
+            return format!("(global {c_type} *)LOCATE({offset})");
+        }
         self.buffers.push(format!("global uchar *{buffer}"));
         format!("(global {c_type} *)({buffer} + {offset})")
     }
@@ -131,14 +148,15 @@ impl<'a> Declarations<'a> {
         memory
     }
 
-    /// The lines that open the program.
-    pub(super) fn text(&self) -> String {
+    pub(super) fn parameters(&self) -> Vec<String> {
         let words = (0..self.words.div_ceil(WORDS)).map(|n| format!("uint{WORDS} words{n}"));
         let longs = (0..self.longs.div_ceil(LONGS)).map(|n| format!("ulong{LONGS} longs{n}"));
-        let pointers = self.buffers.iter().chain(&self.locals).cloned();
-        let parameters = pointers.chain(words).chain(longs).collect::<Vec<_>>().join(", ");
-        let statements = self.statements.trim_end_matches(';');
-        format!("{}#define PARAMETERS {parameters}\n#define ARGUMENTS{statements}\n", self.defines)
+        self.buffers.iter().chain(&self.locals).cloned().chain(words).chain(longs).collect()
+    }
+
+    /// The lines that come before the kernel's files.
+    pub(super) fn text(&self) -> String {
+        format!("{}#define ARGUMENTS{}\n", self.defines, self.statements.trim_end_matches(';'))
     }
 }
 

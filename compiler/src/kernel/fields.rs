@@ -85,6 +85,7 @@ impl<T> From<Tensor> for Ptr<T> {
 impl<T: CType> Field for Ptr<T> {
     fn pass(&self, to: &mut Passed) {
         to.arguments.buffers.push((self.0.memory, self.0.end));
+        to.arguments.offsets.push(to.arguments.longs.len());
         to.arguments.longs.push(self.0.offset as u64);
     }
 

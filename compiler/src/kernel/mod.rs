@@ -4,6 +4,7 @@
 //! the two cannot disagree. `cl/lib/base.cl` says what a kernel sees.
 
 mod arguments;
+mod chain;
 mod declare;
 mod fields;
 mod rows;

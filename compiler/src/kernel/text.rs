@@ -1,7 +1,7 @@
 //! Joins files into a program, and resolves their `#include`s.
 
 use std::collections::HashSet;
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use ggbay_kernels::Source;
 
@@ -13,8 +13,17 @@ pub(super) struct Text {
 }
 
 impl Text {
-    pub(super) fn after(opening: String) -> Self {
-        Self { text: opening, ..Self::default() }
+    pub(super) fn push(&mut self, lines: &str) {
+        self.text += lines;
+    }
+
+    pub(super) fn define(&mut self, name: &str, value: impl Display) {
+        let _ = writeln!(self.text, "#define {name} {value}");
+    }
+
+    /// An empty text that comes after this one, and so needs none of its files again.
+    pub(super) fn sequel(self) -> Self {
+        Self { text: String::new(), ..self }
     }
 
     /// Adds a file with `prefix` in place of `TY`, unless it is there already.

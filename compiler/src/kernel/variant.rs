@@ -14,12 +14,14 @@ use crate::target::{Capabilities, Language, Retarget, Target};
 pub struct Variant {
     pub kernel: &'static str,
     pub threads: usize,
-    capabilities: Capabilities,
-    exact_division: bool,
-    switches: Vec<Switch>,
+    pub(super) capabilities: Capabilities,
+    pub(super) exact_division: bool,
+    pub(super) switches: Vec<Switch>,
+    /// The kernels that it is a chain of, if any.
+    pub(super) links: Vec<Variant>,
     /// These two follow from `kernel`.
-    file: Source,
-    declare: fn(&Name, &mut Declarations<'_>),
+    pub(super) file: Source,
+    pub(super) declare: fn(&Name, &mut Declarations<'_>),
 }
 
 impl Variant {
@@ -35,6 +37,7 @@ impl Variant {
             capabilities: target.capabilities,
             exact_division: encodes && target.facts.exact_division,
             switches,
+            links: Vec::new(),
             file: K::FILE,
             declare: K::declare,
         };
@@ -43,29 +46,52 @@ impl Variant {
 
     /// The program's text.
     pub fn source(&self) -> String {
+        if !self.links.is_empty() {
+            return self.chain_source();
+        }
+        let mut own = self.opening().sequel();
+        let parameters = self.write(Declarations::new(&self.switches), &mut own).parameters();
+        format!(
+            "{}#define PARAMETERS {}\n{}",
+            self.opening().finish(),
+            parameters.join(", "),
+            own.finish()
+        )
+    }
+
+    /// What any kernel of these capabilities and threads starts with.
+    pub(super) fn opening(&self) -> Text {
         let Capabilities { vendor, shuffle_lanes, subgroups, dot_product, half_floats, .. } =
             self.capabilities;
-        let mut declared = Declarations::new(&self.switches);
-        declared.define(&format!("BUILD_{}", self.kernel), 1);
+        let mut text = Text::default();
         for (name, value) in [
             ("THREADS", self.threads),
+            ("CHAINED", (!self.links.is_empty()).into()),
             ("SHUFFLE_LANES", shuffle_lanes),
             ("SUBGROUPS", subgroups.into()),
             ("DOT_PRODUCT", dot_product.into()),
             ("HALF_FLOATS", half_floats.into()),
         ] {
-            declared.define(name, value);
+            text.define(name, value);
         }
-        (self.declare)(&Name::default(), &mut declared);
-
-        let mut text = Text::after(declared.text());
         let intrinsics = vendor.and_then(|vendor| vendor.intrinsics);
         let common = [files::VENDOR_PORTABLE, files::LIB_TENSOR, files::LIB_BYTES, files::LIB_TEAM];
-        for file in
-            [files::LIB_BASE].into_iter().chain(intrinsics).chain(common).chain(declared.files)
-        {
+        for file in [files::LIB_BASE].into_iter().chain(intrinsics).chain(common) {
             text.include(file, "");
         }
+        text
+    }
+
+    /// Adds the kernel's own switches and files.
+    pub(super) fn write<'a>(
+        &self,
+        mut declared: Declarations<'a>,
+        text: &mut Text,
+    ) -> Declarations<'a> {
+        declared.define(&format!("BUILD_{}", self.kernel), 1);
+        (self.declare)(&Name::default(), &mut declared);
+        text.push(&declared.text());
+        declared.files.iter().for_each(|&file| text.include(file, ""));
         for (prefix, dtype) in &declared.readers {
             match Format::of(*dtype) {
                 Some(format) => {
@@ -77,7 +103,7 @@ impl Variant {
             }
         }
         text.include(self.file, "");
-        text.finish()
+        declared
     }
 
     pub fn options(&self) -> &'static CStr {
@@ -96,8 +122,15 @@ impl Variant {
         self.capabilities.vendor?.retarget
     }
 
-    fn key(&self) -> (&str, usize, &Capabilities, bool, &[Switch]) {
-        (self.kernel, self.threads, &self.capabilities, self.exact_division, &self.switches)
+    fn key(&self) -> (&str, usize, &Capabilities, bool, &[Switch], &[Self]) {
+        (
+            self.kernel,
+            self.threads,
+            &self.capabilities,
+            self.exact_division,
+            &self.switches,
+            &self.links,
+        )
     }
 }
 
@@ -119,6 +152,7 @@ impl Hash for Variant {
 impl fmt::Display for Variant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.kernel)?;
+        self.links.iter().try_for_each(|link| write!(f, " {}", link.kernel))?;
         self.switches.iter().try_for_each(|switch| match switch {
             Switch::Rows(dtype, storage) if *storage != Storage::Opaque => write!(f, " {dtype}"),
             _ => Ok(()),

@@ -16,6 +16,8 @@ pub struct Facts {
     pub max_threads: usize,
     pub local_bytes: usize,
     pub max_alloc: usize,
+    /// The most that all of a kernel's parameters may take.
+    pub parameter_bytes: usize,
     pub total_memory: usize,
     /// A thread may hold over 200 values in registers.
     pub many_registers: bool,
@@ -38,6 +40,7 @@ impl Facts {
             max_threads,
             local_bytes,
             max_alloc: 1 << 34,
+            parameter_bytes: 4096,
             total_memory: 1 << 36,
             many_registers: true,
             exact_division: true,

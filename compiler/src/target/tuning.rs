@@ -83,6 +83,8 @@ knobs! {
     attention_tiled: [0, 1], default [1, 1];
     /// Threads in a work-group of tensor-core attention.
     attention_tensor_threads: [64, 128, 256], default [128, 128];
+    /// The turns that one work-group may take over a small op, to join it with its neighbours.
+    chain_turns: [0, 8, 16, 32], default [0, 0];
     /// Whether CLBlast takes wide dense products. It has no disk cache, so every start compiles it.
     clblast: [0, 1], default [0, 0];
     /// Launches between flushes of the queue.

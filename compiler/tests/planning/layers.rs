@@ -78,3 +78,12 @@ fn launches_fit_a_small_device() {
         assert!(plan.launches().all(|launch| launch.variant.threads <= 32), "{:?}", kernels(&plan));
     }
 }
+
+#[test]
+fn the_small_ops_between_products_are_one_launch_for_one_token() {
+    for run in ["routing/soft-max", "routing/sigmoid", "mixing", "latent-cache"] {
+        assert_eq!(layer(&hopper(), &format!("glue/{run}/n1")), ["chain"], "{run}");
+    }
+    let plans = record(&hopper(), ggbay_checks::cases(Suite::Full, "glue/heads/n1"));
+    assert_eq!(kernels(&plans[0]), ["product_vector"]);
+}

@@ -13,7 +13,14 @@
 // in place of TY. A file with no such prefix of its own gives one: #include A "file.cl".
 
 #define INLINE static inline __attribute__((always_inline))
-#define KERNEL kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
+#define ENTRY kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
+// chain.cl has other forms of these four.
+#if !CHAINED
+#define KERNEL ENTRY
+#define GROUP_ID get_group_id(0)
+#define GLOBAL_ID get_global_id(0)
+#define LOCAL(type, name, count) local type name[count]
+#endif
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLL PRAGMA(unroll)
 #define UNROLL_BY(count) PRAGMA(unroll count)

@@ -47,9 +47,9 @@ INLINE uint4 unravel_row(uint n, uint4 ne) {
 }
 
 // In a kernel that gives each element of `t` a thread: declares `i`, its coordinates, or returns.
-#define OWN_ELEMENT(i, t)                         \
-    if (get_global_id(0) >= count_of(t)) return; \
-    const uint4 i = unravel(get_global_id(0), t.ne)
+#define OWN_ELEMENT(i, t)                 \
+    if (GLOBAL_ID >= count_of(t)) return; \
+    const uint4 i = unravel(GLOBAL_ID, t.ne)
 
 INLINE global uchar *at(Tensor t, uint4 i) {
     return t.data + i.x * t.nb.x + i.y * t.nb.y + i.z * t.nb.z + i.w * t.nb.w;

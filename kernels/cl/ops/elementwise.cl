@@ -11,8 +11,8 @@ INLINE void load_unit(float *values, Tensor t, global const uchar *p) {
 
 KERNEL elementwise(PARAMETERS) {
     ARGUMENTS;
-    if (get_global_id(0) >= count_of(dst) / UNIT) return;
-    const uint4 i = unravel(get_global_id(0) * UNIT, dst.ne);
+    if (GLOBAL_ID >= count_of(dst) / UNIT) return;
+    const uint4 i = unravel(GLOBAL_ID * UNIT, dst.ne);
     float firsts[4] = {0.0f}, seconds[4] = {0.0f}, results[4];
     if (HAS_FIRST) load_unit(firsts, first, at(first, i));
     if (HAS_SECOND) load_unit(seconds, second, at_repeated(second, i));

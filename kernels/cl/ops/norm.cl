@@ -7,8 +7,8 @@
 
 KERNEL norm(PARAMETERS) {
     ARGUMENTS;
-    local float scratch[GROUP_SCRATCH];
-    const uint4 row = unravel_row(get_group_id(0), x.ne);
+    LOCAL(float, scratch, GROUP_SCRATCH);
+    const uint4 row = unravel_row(GROUP_ID, x.ne);
     const uint thread = get_local_id(0), length = x.ne.x;
     global const uchar *in = at(x, row);
 

@@ -3,8 +3,8 @@
 #ifdef BUILD_sum_rows
 KERNEL sum_rows(PARAMETERS) {
     ARGUMENTS;
-    local float scratch[GROUP_SCRATCH];
-    const uint4 row = unravel_row(get_group_id(0), x.ne);
+    LOCAL(float, scratch, GROUP_SCRATCH);
+    const uint4 row = unravel_row(GROUP_ID, x.ne);
     global const uchar *in = at(x, row);
     float sum = 0.0f;
     for (uint i = get_local_id(0); i < x.ne.x; i += THREADS) sum += get_in(x, in, i);

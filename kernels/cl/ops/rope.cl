@@ -7,13 +7,13 @@
 
 KERNEL rope(PARAMETERS) {
     ARGUMENTS;
-    const uint heads = x.ne.y * x.ne.z * x.ne.w, head = get_global_id(0) / LANES, lane = get_local_id(0) % LANES;
+    const uint heads = x.ne.y * x.ne.z * x.ne.w, head = GLOBAL_ID / LANES, lane = get_local_id(0) % LANES;
     const uint4 i = unravel_row(min(head, heads - 1), x.ne);
     global const uchar *in = at(x, i);
 
     float factor = 1.0f;
 #if HAS_NORM
-    local float scratch[TEAM_SCRATCH(1, LANES)];
+    LOCAL(float, scratch, TEAM_SCRATCH(1, LANES));
     float squares = 0.0f;
     for (uint e = lane; e < x.ne.x; e += LANES) {
         const float value = get_in(x, in, e);

@@ -46,7 +46,7 @@ INLINE void move_unit(Tensor dst, uint4 to, Tensor src, uint4 from) {
 #ifdef BUILD_copy
 KERNEL copy(PARAMETERS) {
     ARGUMENTS;
-    const uint n = get_global_id(0);
+    const uint n = GLOBAL_ID;
     if (n < moving.units) move_unit(moving.dst, unravel(n * UNIT, moving.dst.ne), moving.src, unravel(n * UNIT, moving.src.ne));
 }
 #endif
@@ -64,7 +64,7 @@ INLINE void clear_unit(Tensor dst, uint4 to) {
 // A row whose index is out of range is zeros.
 KERNEL get_rows(PARAMETERS) {
     ARGUMENTS;
-    const uint n = get_global_id(0);
+    const uint n = GLOBAL_ID;
     if (n >= moving.units) return;
     const uint4 to = unravel(n * UNIT, moving.dst.ne);
     const uint row = get_index(ids, (uint4)(to.yzw, 0));
@@ -77,7 +77,7 @@ KERNEL get_rows(PARAMETERS) {
 // A row whose index is out of range is dropped.
 KERNEL set_rows(PARAMETERS) {
     ARGUMENTS;
-    const uint n = get_global_id(0);
+    const uint n = GLOBAL_ID;
     if (n >= moving.units) return;
     const uint4 from = unravel(n * UNIT, moving.src.ne);
     const uint row = get_index(ids, (uint4)(from.yzw, 0) % ids.ne);

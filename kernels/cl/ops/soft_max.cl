@@ -4,8 +4,8 @@
 
 KERNEL soft_max(PARAMETERS) {
     ARGUMENTS;
-    local float scratch[GROUP_SCRATCH];
-    const uint4 row = unravel_row(get_group_id(0), x.ne);
+    LOCAL(float, scratch, GROUP_SCRATCH);
+    const uint4 row = unravel_row(GROUP_ID, x.ne);
     const uint thread = get_local_id(0), length = x.ne.x;
     global const uchar *in = at(x, row), *masks = mask_row(mask, row.y, row.z, row.w);
     global uchar *out = at(dst, row);

@@ -32,9 +32,9 @@ KERNEL sort_merge(PARAMETERS) {
 // `flip` is all ones for a descending order.
 KERNEL sort_runs(PARAMETERS) {
     ARGUMENTS;
-    local ulong keys[RUN];
-    const uint runs = CEIL_DIV(x.ne.x, RUN), row = (uint)get_group_id(0) / runs;
-    const uint first = (uint)get_group_id(0) % runs * RUN, count = min((uint)RUN, x.ne.x - first);
+    LOCAL(ulong, keys, RUN);
+    const uint runs = CEIL_DIV(x.ne.x, RUN), row = (uint)GROUP_ID / runs;
+    const uint first = (uint)GROUP_ID % runs * RUN, count = min((uint)RUN, x.ne.x - first);
     global const uchar *in = at(x, unravel_row(row, x.ne));
     for (uint i = get_local_id(0); i < count; i += THREADS) {
         const uint bits = as_uint(get_in(x, in, first + i));

@@ -99,6 +99,7 @@ fn facts(attributes: &Attributes) -> opencl3::Result<Facts> {
         max_threads: 1 << device.max_work_group_size()?.min(along_first).max(1).ilog2(),
         local_bytes: bytes(device.local_mem_size()?),
         max_alloc: bytes(device.max_mem_alloc_size()?),
+        parameter_bytes: device.max_parameter_size()?,
         total_memory: bytes(device.global_mem_size()?),
         exact_division: device.single_fp_config()? & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
         ..Facts::default()

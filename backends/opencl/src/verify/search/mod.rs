@@ -57,7 +57,7 @@ const ROUNDS: &[Round] = &[
         ],
     ),
     round("one token, longer context", 1, 1000, &["attention_whole"]),
-    round("four tokens", 4, 200, &["vector_columns_tensor"]),
+    round("four tokens", 4, 200, &["vector_columns_tensor", "chain_turns"]),
     round("twelve tokens", 12, 200, &["vector_columns"]),
     round(
         "a prompt",
