@@ -48,7 +48,6 @@ pub(crate) fn fuse(
         ));
     }
     share_spans(nodes, &mut steps);
-    look_ahead(&mut steps);
     chain::join(steps, may_fuse, target)
 }
 
@@ -62,16 +61,5 @@ fn share_spans(nodes: &[Node], steps: &mut [Step]) {
             attention.has_spans = known.replace(mask) == Some(mask);
         }
         known.take_if(|mask| members.iter().any(|&at| overwrites(&nodes[at], mask)));
-    }
-}
-
-/// Tells attention which weights are read after it.
-fn look_ahead(steps: &mut [Step]) {
-    for at in 1..steps.len() {
-        if let [(_, Some(Choice::Attention(attention))), (_, Some(Choice::Products(batch)))] =
-            &mut steps[at - 1..=at]
-        {
-            attention.next_weights = batch.experts.is_none().then(|| batch.parts[0].weights);
-        }
     }
 }

@@ -77,8 +77,6 @@ knobs! {
     attention_keys: [1, 2, 4, 8], default [4, 2];
     /// The longest context that one work-group takes alone.
     attention_whole: [256, 512, 1024, 2048], default [512, 512];
-    /// KiB of the next product's weights that each compute unit asks for during such a short context.
-    attention_prefetch: [0, 16, 32, 64, 128], default [0, 0];
     /// Whether many queries take the portable tiled kernel, where they take no tensor cores.
     attention_tiled: [0, 1], default [1, 1];
     /// Threads in a work-group of tensor-core attention.

@@ -2,8 +2,7 @@
 //
 // A team of LANES threads holds a key and its value in slices: thread l has elements 8l to 8l + 7
 // of each. It keeps a running soft-max over its own keys, KEYS at a time, and the teams of the
-// work-group take keys in turn. They merge through local memory at the end. Any further
-// work-groups only ask for the weights of the next launch.
+// work-group take keys in turn. They merge through local memory at the end.
 
 #include "attention/frame.cl"
 
@@ -12,23 +11,11 @@
 #define K_SLICES CEIL_DIV(DK, SLICE)
 #define V_SLICES CEIL_DIV(DV, SLICE)
 
-typedef struct {
-    global const uchar *data;
-    uint bytes, first_group;
-} Ahead;
-
 KERNEL attention_vector(PARAMETERS) {
     ARGUMENTS;
     local float scratch[TEAM_SCRATCH(KEYS * HEADS, LANES)];
     local float sums[TEAMS * DV8];
     local float totals[TEAMS], top_scratch[GROUP_SCRATCH];
-#if HAS_AHEAD
-    if (get_group_id(0) >= ahead.first_group) {
-        const uint first = ahead.first_group * THREADS, step = 32 * (get_global_size(0) - first);
-        for (uint at = 32 * (get_global_id(0) - first); at < ahead.bytes; at += step) prefetch_line(ahead.data + at);
-        return;
-    }
-#endif
     const uint thread = get_local_id(0), team = thread / LANES, e = thread % LANES * 8;
     const uint4 job = unravel(get_group_id(0), (uint4)(a.q.ne.z / HEADS, a.splits, a.q.ne.y, a.q.ne.w));
     const uint head = job.x * HEADS, split = job.y, query = job.z, batch = job.w;

@@ -32,17 +32,6 @@ group! {
     }
 }
 
-group! {
-    /// Memory that the work-groups from `first_group` on bring into the cache.
-    pub(super) struct Ahead {
-        arguments {
-            data: Ptr,
-            bytes: usize,
-            first_group: usize,
-        }
-    }
-}
-
 kernel! {
     pub(super) struct Vector = "attention_vector" in ATTENTION_VECTOR {
         switches {
@@ -52,7 +41,6 @@ kernel! {
         }
         arguments {
             a: Attention,
-            ahead: Option<Ahead>,
         }
     }
 }

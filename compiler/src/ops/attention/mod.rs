@@ -3,7 +3,7 @@
 mod kernels;
 
 use ggbay_core::{DType, Op, Tensor, op};
-use kernels::{Ahead, Attention, Merge, OnMatrixUnit, Spans, Tiled, Vector};
+use kernels::{Attention, Merge, OnMatrixUnit, Spans, Tiled, Vector};
 
 use super::Choice;
 use super::site::{Site, are_f32, is_aligned, is_readable, need};
@@ -39,8 +39,6 @@ pub(crate) struct Operands {
     cells: Option<Tensor>,
     /// An earlier step has left the spans of [`Operands::spanned_mask`] in scratch memory.
     pub(crate) has_spans: bool,
-    /// The weights that the next step reads whole.
-    pub(crate) next_weights: Option<Tensor>,
 }
 
 pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
@@ -57,8 +55,7 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
     need(mask.is_none_or(|mask| mask.layout.dtype().is_float() && has_rows(&mask)))?;
     let [q, k, v] = [q, k, v].map(|tensor| site.rows(tensor, SLICE));
     Some(Choice::Attention(
-        Operands { params, dst, q, k, v, mask, sinks, cells, has_spans: false, next_weights: None }
-            .into(),
+        Operands { params, dst, q, k, v, mask, sinks, cells, has_spans: false }.into(),
     ))
 }
 
@@ -139,23 +136,7 @@ impl Operands {
         }
         let groups = rows / heads;
         let splits = if short { 1 } else { self.splits(groups, 3 * facts.compute_units) };
-        // Meanwhile the memory is idle, and so are most compute units.
-        let ahead = (short && tuning.attention_prefetch > 0).then(|| {
-            let most = (tuning.attention_prefetch << 10) * facts.compute_units;
-            let bytes = self.next_weights.map_or(0, |weights| weights.layout.extent().min(most));
-            Ahead { data: self.next_weights.unwrap_or(self.dst).into(), bytes, first_group: groups }
-        });
-        let idle = ahead
-            .as_ref()
-            .filter(|it| it.bytes > 0)
-            .map_or(0, |_| facts.compute_units.saturating_sub(groups));
-        self.launch(
-            out,
-            |a| Vector { lanes, heads, keys, a, ahead },
-            threads,
-            groups + idle,
-            splits,
-        );
+        self.launch(out, |a| Vector { lanes, heads, keys, a }, threads, groups, splits);
     }
 
     fn on_matrix_unit(&self, out: &mut Emitter<'_>) -> Option<()> {

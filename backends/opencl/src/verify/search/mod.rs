@@ -53,7 +53,6 @@ const ROUNDS: &[Round] = &[
             "vector_fill",
             "attention_threads",
             "attention_keys",
-            "attention_prefetch",
         ],
     ),
     round("one token, longer context", 1, 1000, &["attention_whole"]),
