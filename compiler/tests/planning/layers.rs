@@ -2,7 +2,8 @@
 
 use ggbay_checks::Suite;
 use ggbay_compiler::vendor::made_up::{ampere, hopper};
-use ggbay_compiler::{Capabilities, Facts, Plan, Target};
+use ggbay_compiler::{Capabilities, Facts, Plan, Target, supports};
+use ggbay_core::{DType, Layout, Op, Signature};
 
 use crate::recorder::record;
 
@@ -86,4 +87,20 @@ fn the_small_ops_between_products_are_one_launch_for_one_token() {
     }
     let plans = record(&hopper(), ggbay_checks::cases(Suite::Full, "glue/heads/n1"));
     assert_eq!(kernels(&plans[0]), ["product_vector"]);
+}
+
+#[test]
+fn a_weight_beyond_one_allocation_is_declined() {
+    let mut target = small(256, 32 << 10);
+    target.facts.max_alloc = 256 << 20;
+    let accepts = |rows| {
+        let [w, x, dst] =
+            [(DType::Q8_0, [1024, rows]), (DType::F32, [1024, 1]), (DType::F32, [rows, 1])]
+                .map(|(dtype, dims)| Layout::new(dtype, &dims).unwrap());
+        supports(
+            &Signature::new(Op::MulMat { precise: false }, dst, &[Some(w), Some(x)]).unwrap(),
+            &target,
+        )
+    };
+    assert!(accepts(246_723) && !accepts(246_724));
 }

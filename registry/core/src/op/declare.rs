@@ -20,10 +20,10 @@
 macro_rules! family {
     ($name:ident $entries:tt) => {
         macro_rules! $name {
-                            ($collected:tt) => {
-                                table!($collected $entries);
-                            };
-                        }
+                                    ($collected:tt) => {
+                                        table!($collected $entries);
+                                    };
+                                }
     };
 }
 

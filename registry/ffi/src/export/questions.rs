@@ -26,6 +26,8 @@ pub(super) struct Questions<'a> {
 enum Refusal {
     Untranslatable(Error),
     Padding,
+    /// A tensor has this many bytes, more than one allocation.
+    Size(usize),
     Device,
 }
 
@@ -43,7 +45,9 @@ impl Questions<'_> {
         let refusal =
             match unsafe { self.signature(fields, probes::of_weight(self.site.host, fields)) } {
                 Err(why) => Refusal::Untranslatable(why),
-                Ok(signature) if !self.device.supports_op(&signature) => Refusal::Device,
+                Ok(signature) if !self.device.supports_op(&signature) => {
+                    self.oversize(&signature).map_or(Refusal::Device, Refusal::Size)
+                }
                 Ok(signature) if !self.has_room(fields, signature.dst()) => Refusal::Padding,
                 Ok(_) => return true,
             };
@@ -73,6 +77,13 @@ impl Questions<'_> {
     ) -> Result<Signature> {
         // SAFETY: the caller's promise.
         meant.unwrap_or_else(|| unsafe { convert::signature(self.site.host.numbering(), fields) })
+    }
+
+    /// The bytes of an operand that no allocation can hold.
+    fn oversize(&self, signature: &Signature) -> Option<usize> {
+        let extents =
+            signature.srcs().iter().flatten().chain([signature.dst()]).map(Layout::extent);
+        extents.max().filter(|&bytes| bytes > self.device.buffer_type().max_size())
     }
 
     /// Whether the result gets the padding that the device needs. A host that allows it none still
@@ -118,6 +129,15 @@ impl Questions<'_> {
             (_, Refusal::Padding) => (
                 op.clone(),
                 "the backend pads its result, which this ggml forbids; update the plugin".into(),
+            ),
+            (_, Refusal::Size(bytes)) => (
+                format!("{op} on a large {} tensor", first()),
+                format!(
+                    "it has {} MiB, and the driver allows {} MiB in one piece; a smaller \
+                     quantization or context may fit",
+                    bytes.div_ceil(1 << 20),
+                    self.device.buffer_type().max_size() >> 20
+                ),
             ),
             (_, Refusal::Device) => (
                 format!("{op} on {}", first()),

@@ -1,6 +1,6 @@
 //! Options that cut the graph in other places, or change what the cache holds.
 
-use crate::Pair;
+use crate::{Pair, computed};
 
 /// Placements that leave part of the model on the CPU, tried batched and one token at a time.
 fn split_at(placement: &[&str]) {
@@ -54,4 +54,15 @@ fn batches_of_a_few_tokens() {
 #[ignore = "needs PoCL and stock llama.cpp: run `cargo xtask test`"]
 fn a_q8_0_cache() {
     Pair::llama().agree_on_device(&["-fa", "on", "-ctk", "q8_0", "-ctv", "q8_0"]);
+}
+
+/// Its steps are so coarse that any rounding moves the logits, so `ggbay check` judges the values.
+#[test]
+#[ignore = "needs PoCL and stock llama.cpp: run `cargo xtask test`"]
+fn an_iq4_nl_cache_stays_on_the_device() {
+    let cache = ["-ngl", "99", "-fa", "on", "-ctk", "iq4_nl", "-ctv", "iq4_nl"];
+    let pair = Pair::llama();
+    let scored = pair.opencl.score(&cache);
+    computed(&scored.output);
+    assert_eq!(scored.graph_splits(), 2, "{}", scored.output);
 }
