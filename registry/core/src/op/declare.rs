@@ -17,13 +17,14 @@
 //! passes can be indexed without further checks.
 
 /// Keeps one file's entries, as a macro of the family's name, until `table!` collects them.
+#[rustfmt::skip] // It would indent the inner macro further at each run.
 macro_rules! family {
     ($name:ident $entries:tt) => {
         macro_rules! $name {
-                                    ($collected:tt) => {
-                                        table!($collected $entries);
-                                    };
-                                }
+            ($collected:tt) => {
+                table!($collected $entries);
+            };
+        }
     };
 }
 
