@@ -47,7 +47,9 @@ impl log::Log for Logger {
 }
 
 fn is_fallback(line: &str) -> bool {
-    line.starts_with("WARN") && !line.contains("is the processor")
+    let is_notice =
+        ["is the processor", "building OpenCL kernels"].iter().any(|it| line.contains(it));
+    line.starts_with("WARN") && !is_notice
 }
 
 fn fallbacks(output: &Output) -> Vec<&str> {

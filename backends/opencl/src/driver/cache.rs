@@ -1,13 +1,17 @@
 //! The disk cache of one device and driver. It is disposable: an entry that is missing, damaged
 //! or cannot be written only costs the time to make it again.
 
+use std::cmp::Reverse;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128, xxh3_128_with_seed};
 
 const CHECKSUM_BYTES: usize = 16;
+/// Room for several thousand programs, where a model needs dozens.
+pub(super) const MAX_PROGRAM_BYTES: u64 = 512 << 20;
 
 #[derive(Debug)]
 pub(crate) struct Cache {
@@ -57,6 +61,31 @@ impl Cache {
         file.persist(&path)?;
         Ok(path)
     }
+
+    /// Marks an entry as in use, so that [`Cache::trim`] takes it last.
+    pub(crate) fn touch(&self, entry: &str) {
+        let file = self
+            .folder
+            .as_ref()
+            .map(|folder| fs::File::options().append(true).open(folder.join(entry)));
+        let _ = file.map(|file| file?.set_modified(SystemTime::now()));
+    }
+
+    /// Removes the longest unused entries of a kind, until the rest fit in `bytes`.
+    pub(crate) fn trim(&self, kind: &str, bytes: u64) {
+        let entries = self.folder.iter().flat_map(fs::read_dir).flatten().flatten();
+        let of_kind = entries.filter(|entry| entry.path().extension().is_some_and(|it| it == kind));
+        let mut files: Vec<_> =
+            of_kind.filter_map(|entry| Some((entry.metadata().ok()?, entry.path()))).collect();
+        files.sort_by_key(|(file, _)| Reverse(file.modified().ok()));
+        let mut total = 0;
+        for (file, path) in files {
+            total += file.len();
+            if total > bytes {
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
 }
 
 /// Covers the name too, so that one entry cannot pass for another.
@@ -92,6 +121,23 @@ mod tests {
             fs::write(&path, flipped).unwrap();
             assert_eq!(cache.load("a"), None);
         }
+    }
+
+    #[test]
+    fn trimming_takes_the_longest_unused_of_one_kind() {
+        let root = tempfile::tempdir().unwrap();
+        let cache = Cache::new(Some(root.path()), "device");
+        let names = ["t.tuning", "a.program", "b.program", "c.program", "d.program"];
+        for (name, age) in names.into_iter().zip(1..) {
+            let file =
+                fs::File::options().append(true).open(cache.try_store(name, &[0; 84]).unwrap());
+            file.unwrap()
+                .set_modified(SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(age))
+                .unwrap();
+        }
+        cache.touch("a.program");
+        cache.trim("program", 250);
+        assert_eq!(names.map(|name| cache.load(name).is_some()), [true, true, false, false, true]);
     }
 
     #[test]

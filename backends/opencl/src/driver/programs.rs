@@ -3,18 +3,23 @@
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex, Once};
 use std::thread;
+use std::time::Duration;
 
 use cl3::error_codes::CL_INVALID_BINARY;
 use ggbay_compiler::{Facts, Variant};
 
+use super::cache::MAX_PROGRAM_BYTES;
 use super::cl::{Called, ClError, ClResult, Context, Program};
 use super::{Cache, Loaded, lock};
 
 /// Compilers recurse deeply, and expect the stack of a main thread.
 const COMPILER_STACK_BYTES: usize = 16 << 20;
 const MAX_COMPILERS: usize = 16;
+/// A longer wait for the compiler looks like a hang, unless it is explained.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Programs {
     context: Arc<Context>,
@@ -22,13 +27,16 @@ pub(crate) struct Programs {
     /// How many programs may be built at once.
     compilers: usize,
     built: Mutex<HashMap<Variant, Arc<Program>>>,
+    explained: Once,
+    trimmed: Once,
 }
 
 impl Programs {
     pub(crate) fn new(context: Arc<Context>, cache: Arc<Cache>, facts: &Facts) -> Self {
         let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let compilers = if facts.parallel_builds { cores.min(MAX_COMPILERS) } else { 1 };
-        Self { context, cache, compilers, built: Mutex::default() }
+        let (built, explained, trimmed) = (Mutex::default(), Once::new(), Once::new());
+        Self { context, cache, compilers, built, explained, trimmed }
     }
 
     /// A kernel object of its own, with no arguments set.
@@ -48,6 +56,10 @@ impl Programs {
             taken.map(|variant| self.program(variant).map(drop)).fold(Ok(()), Result::and)
         };
         thread::scope(|scope| {
+            let (_working, done) = mpsc::channel();
+            if !missing.is_empty() && !self.explained.is_completed() {
+                let _ = thread::Builder::new().spawn_scoped(scope, move || self.explain(&done));
+            }
             let spawn = |_| {
                 thread::Builder::new()
                     .stack_size(COMPILER_STACK_BYTES)
@@ -58,6 +70,15 @@ impl Programs {
             let own = work();
             others.into_iter().filter_map(|other| other.join().ok()).fold(own, Result::and)
         })
+    }
+
+    /// Says once why nothing happens, unless the other end of `done` is soon dropped.
+    fn explain(&self, done: &Receiver<()>) {
+        if done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            self.explained.call_once(|| {
+                log::warn!("building OpenCL kernels, which later starts take from the cache")
+            });
+        }
     }
 
     fn program(&self, variant: &Variant) -> ClResult<Arc<Program>> {
@@ -73,7 +94,10 @@ impl Programs {
         let entry = Cache::entry("program", &format!("{options:?}\n{source}"));
         if let Some(binary) = self.cache.load(&entry) {
             match Program::from_binary(&self.context, &binary, options) {
-                Ok(program) => return Ok(program),
+                Ok(program) => {
+                    self.cache.touch(&entry);
+                    return Ok(program);
+                }
                 Err(error) => log::debug!("the cached {variant} will be rebuilt: {error}"),
             }
         }
@@ -81,6 +105,7 @@ impl Programs {
         log::trace!("{source}");
         let program = compile(&self.context, variant, &source)?;
         if let Some(binary) = program.binary() {
+            self.trimmed.call_once(|| self.cache.trim("program", MAX_PROGRAM_BYTES));
             self.cache.store(&entry, &binary);
         }
         Ok(program)
