@@ -7,8 +7,8 @@ use std::{env, fs, io};
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=cl");
     let mut names = Vec::new();
-    for folder in fs::read_dir("cl")? {
-        let folder = folder?;
+    let entries = fs::read_dir("cl")?.collect::<io::Result<Vec<_>>>()?;
+    for folder in entries.iter().filter(|entry| entry.path().is_dir()) {
         for file in fs::read_dir(folder.path())? {
             if let Some(stem) = file?.file_name().to_string_lossy().strip_suffix(".cl") {
                 names.push(format!("{}/{stem}", folder.file_name().display()));
