@@ -29,9 +29,10 @@ impl<'a> Emitter<'a> {
         Pointer { memory: Memory::Scratch(which), offset, end: offset + bytes }
     }
 
-    /// Sets this many bytes of [`Scratch::Work`] aside, for the rest of the step.
+    /// Sets this many bytes of [`Scratch::Work`] aside, for the rest of the step. What follows
+    /// them starts on a cache line.
     pub(crate) fn hold(&mut self, bytes: usize) {
-        self.held = self.scratch(Scratch::Work, bytes).end;
+        self.held = self.scratch(Scratch::Work, bytes.next_multiple_of(128)).end;
     }
 
     /// Launches `groups` work-groups of about `threads`.

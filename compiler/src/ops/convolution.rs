@@ -100,11 +100,12 @@ fn plain(site: &Site<'_>, slide: Slide) -> Option<Choice> {
     let is_ready = weights.layout.is_contiguous() && is_aligned(&in_place, 32, 16);
     let scatter = Scatter::new(dst, [w, h * d], rows, [1, 1])?;
     site.ready(|out| {
-        let (filters, used) = if is_ready { (in_place, 0) } else { (room, room.layout.extent()) };
+        let filters = if is_ready { in_place } else { room };
         if !is_ready {
+            out.hold(room.layout.extent());
             out.for_each_element(&PadFilters { dst: room, weights, length }, room);
         }
-        Convolution { filters, image, slide, dst, scatter, used }
+        Convolution { filters, image, slide, dst, scatter }
             .emit(out, site.node.signature().precision());
     })
 }
@@ -122,9 +123,10 @@ fn transposed(site: &Site<'_>, [dst, weights, image]: [Tensor; 3], stride: u32) 
         room_for(site, weights.layout.dtype(), slide.length(), phases[0] * phases[1] * count)?;
     let scatter = Scatter::new(dst, [ow, oh], count, phases)?;
     site.ready(|out| {
-        let (taps, used) = ([taps[0], taps[1]], filters.layout.extent());
+        let taps = [taps[0], taps[1]];
+        out.hold(filters.layout.extent());
         out.for_each_element(&SplitFilters { dst: filters, weights, taps, phases }, filters);
-        Convolution { filters, image, slide, dst, scatter, used }
+        Convolution { filters, image, slide, dst, scatter }
             .emit(out, site.node.signature().precision());
     })
 }

@@ -85,8 +85,6 @@ pub(in crate::ops) struct Convolution {
     pub(in crate::ops) slide: Slide,
     pub(in crate::ops) dst: Tensor,
     pub(in crate::ops) scatter: Scatter,
-    /// The bytes of scratch memory that the filters take.
-    pub(in crate::ops) used: usize,
 }
 
 impl Convolution {
@@ -97,7 +95,6 @@ impl Convolution {
         if let Some(unit) = unit {
             self.in_slabs(out, unit, &spread);
         } else {
-            out.scratch(Scratch::Work, self.used);
             let (rows, cost) = (self.part().rows(), self.cost(self.slide.patches()));
             tiled::multiply(out, &spread, rows, (None, Some(&self.slide)), &self.fields(0), cost);
         }
@@ -144,11 +141,10 @@ impl Convolution {
 
         let (depth, threads, x) = (8, target.threads(1024), self.image);
         let peak_count = x.layout.len().div_ceil(depth * threads).min(target.facts.compute_units);
-        let values_at = self.used.next_multiple_of(128);
-        let factors_at = values_at + self.staged_bytes(padded);
+        let factors_at = self.staged_bytes(padded);
         let peaks_at = factors_at + 4 * padded;
         let start = out.scratch(Scratch::Work, peaks_at + 4 * peak_count);
-        let (values, factors) = (start.plus(values_at).into(), start.plus(factors_at).into());
+        let (values, factors) = (start.into(), start.plus(factors_at).into());
         let (peaks, dense) = (start.plus(peaks_at).into(), x.layout.is_contiguous());
         let find = FindPeaks { dense, depth, peaks, x };
         out.launch(&find, threads, peak_count, Cost::moving(&[x.layout]));
