@@ -39,10 +39,10 @@ impl Variant {
     }
 
     pub(super) fn chain_source(&self) -> String {
-        let mut declared = Declarations::sharing(BUFFERS);
+        let (mut opening, mut declared) = (self.opening(), Declarations::sharing(BUFFERS));
         let (mut links, mut runs) = (String::new(), String::new());
         for (number, link) in self.links.iter().enumerate() {
-            let mut text = self.opening().sequel();
+            let mut text = opening.sequel();
             declared = link.write(declared.next_link(&link.switches), &mut text);
             let text = text.finish();
             let renames = text.lines().filter_map(declared_name);
@@ -58,11 +58,10 @@ impl Variant {
         let parameters = declared.parameters();
         let names: Vec<_> =
             parameters.iter().filter_map(|it| it.rsplit([' ', '*']).next()).collect();
-        let mut text = self.opening();
-        text.define("CHAIN_PARAMETERS", parameters.join(", "));
-        text.define("CHAIN_ARGUMENTS", names.join(", "));
-        text.include(files::LIB_CHAIN, "");
-        format!("{}{links}CHAIN({runs})\n", text.finish())
+        opening.define("CHAIN_PARAMETERS", parameters.join(", "));
+        opening.define("CHAIN_ARGUMENTS", names.join(", "));
+        opening.include(files::LIB_CHAIN, "");
+        format!("{}{links}CHAIN({runs})\n", opening.finish())
     }
 }
 

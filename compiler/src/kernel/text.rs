@@ -22,8 +22,8 @@ impl Text {
     }
 
     /// An empty text that comes after this one, and so needs none of its files again.
-    pub(super) fn sequel(self) -> Self {
-        Self { text: String::new(), ..self }
+    pub(super) fn sequel(&self) -> Self {
+        Self { text: String::new(), included: self.included.clone() }
     }
 
     /// Adds a file with `prefix` in place of `TY`, unless it is there already.

@@ -49,11 +49,12 @@ impl Variant {
         if !self.links.is_empty() {
             return self.chain_source();
         }
-        let mut own = self.opening().sequel();
+        let opening = self.opening();
+        let mut own = opening.sequel();
         let parameters = self.write(Declarations::new(&self.switches), &mut own).parameters();
         format!(
             "{}#define PARAMETERS {}\n{}",
-            self.opening().finish(),
+            opening.finish(),
             parameters.join(", "),
             own.finish()
         )
