@@ -14,6 +14,7 @@ mod model;
 mod package;
 mod process;
 mod profile;
+mod rpc;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -25,6 +26,7 @@ pub use model::{Family, Model, write_whisper};
 pub use package::Package;
 pub use process::{Output, Running, command, run};
 pub use profile::Profile;
+pub use rpc::{RpcServer, free_address};
 
 /// The folder that keeps stock hosts and compiled kernels between runs.
 pub fn cache_dir() -> PathBuf {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Logits, Output, Package};
+use crate::{Logits, Output, Package, RpcServer};
 
 /// The largest mean KL divergence from a host's CPU backend that counts as the same answer.
 pub const KL_BOUND: f64 = 0.002;
@@ -15,6 +15,8 @@ pub struct Llama {
     package: Package,
     model: PathBuf,
     device: String,
+    /// For `--rpc`.
+    servers: Option<String>,
     env: Vec<(String, OsString)>,
 }
 
@@ -24,7 +26,7 @@ impl Llama {
 
     /// The host on its own CPU backend.
     pub fn new(package: Package, model: &Path) -> Self {
-        Self { package, model: model.into(), device: "none".into(), env: Vec::new() }
+        Self { package, model: model.into(), device: "none".into(), servers: None, env: Vec::new() }
     }
 
     /// The same on a plugin's device, with profiling on. Pass `none` for an accelerator, which
@@ -32,6 +34,13 @@ impl Llama {
     pub fn with_plugin(&self, plugin: &Path, device: &str) -> Self {
         let host = Self { device: device.into(), ..self.clone() };
         host.env("GGML_BACKEND_PATH", plugin).env("GGBAY_PROFILE", "1")
+    }
+
+    /// The same on the devices of these servers, which have one each.
+    pub fn with_servers(&self, servers: &[RpcServer]) -> Self {
+        let endpoints: Vec<_> = servers.iter().map(RpcServer::endpoint).collect();
+        let devices: Vec<_> = (0..servers.len()).map(|index| format!("RPC{index}")).collect();
+        Self { device: devices.join(","), servers: Some(endpoints.join(",")), ..self.clone() }
     }
 
     /// Sets a variable for the host.
@@ -45,6 +54,7 @@ impl Llama {
     pub fn tool(&self, name: &str) -> Command {
         let mut command = crate::command(self.package.program(name));
         command.envs(self.env.iter().cloned()).arg("--model").arg(&self.model);
+        command.args(self.servers.iter().flat_map(|servers| ["--rpc", servers]));
         // One thread, since ggml's threads spin while other tests need the cores.
         command.args(["--device", &self.device, "--threads", "1"]);
         if self.device == "none" && self.env.iter().any(|(name, _)| name == "GGML_BACKEND_PATH") {

@@ -62,6 +62,20 @@ impl Running {
         }
     }
 
+    /// Waits for something that the process must live to bring about.
+    pub fn wait_until(&mut self, mut ready: impl FnMut() -> bool) {
+        while !ready() {
+            if let Some(output) = self.poll() {
+                panic!("ended too early: {output}");
+            }
+        }
+    }
+
+    /// Its standard error so far.
+    pub fn stderr(&self) -> String {
+        text(&self.stderr)
+    }
+
     /// Asks the process to stop, as Ctrl-C would, and waits for it.
     pub fn interrupt(self) -> Output {
         run(Command::new("sh").arg("-c").arg(format!("kill -INT {}", self.child.id()))).success();

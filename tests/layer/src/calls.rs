@@ -54,9 +54,9 @@ macro_rules! creates {
 
 /// A command for a queue, with the buffers or kernel that it uses.
 macro_rules! enqueues {
-    ($table:ident.$name:ident($($arg:ident: $type:ty),*) uses [$($used:ident),*] $(, waits $blocking:ident)?) => {
+    ($table:ident.$name:ident($($arg:ident: $type:ty),*) uses [$($used:ident),*] $(, waits $blocking:ident)? $(; $bytes:ident)?) => {
         hook!($table.$name(queue: Any, $($arg: $type,)* count: u32, after: *const cl_event, event: *mut cl_event) -> i32, |name, real| {
-            let call = Call { name, $(waited: $blocking != 0,)? ..Call::default() };
+            let call = Call { name, $(waited: $blocking != 0,)? $(bytes: $bytes,)? ..Call::default() };
             enqueue(call, &[$($used as usize),*], event, || real(queue, $($arg,)* count, after, event))
         })
     };
@@ -131,7 +131,7 @@ fn install_commands(t: &mut cl_icd_dispatch) {
     enqueues!(t.clEnqueueWriteBuffer(buffer: Any, blocking: u32, at: usize, size: usize,
         from: *const c_void) uses [buffer], waits blocking);
     enqueues!(t.clEnqueueCopyBuffer(from: Any, to: Any, from_at: usize, to_at: usize, size: usize)
-        uses [from, to]);
+        uses [from, to]; size);
     enqueues!(t.clEnqueueFillBuffer(buffer: Any, pattern: *const c_void, length: usize, at: usize,
         size: usize) uses [buffer]);
     enqueues!(t.clEnqueueUnmapMemObject(buffer: Any, mapped: Any) uses [buffer]);

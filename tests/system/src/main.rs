@@ -27,6 +27,7 @@ fn main() -> ExitCode {
         ["turns"] => scenarios::turns(),
         ["chain"] => scenarios::chain(),
         ["declined"] => scenarios::declined(),
+        ["experts"] => scenarios::experts(),
         ["abandon"] => scenarios::abandon(),
         ["plugin-cycles", plugin] => scenarios::plugin_cycles(plugin.as_ref()),
         _ => panic!("unknown scenario {args:?}"),

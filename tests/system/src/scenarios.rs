@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ggbay_core::{DType, Device, Graph, Layout, Node, Op, Place, Provider, Region, Result, Tensor};
 use ggbay_opencl::OpenClProvider;
 use ggbay_registry::Registry;
-use ggbay_runtime::{GraphBuilder, Scheduler};
+use ggbay_runtime::{DeviceTensor, GraphBuilder, Scheduler};
 
 use crate::model::{Model, cpu};
 
@@ -166,6 +166,43 @@ pub(crate) fn declined() -> Result<()> {
         buffer.read(&Region::new(to, offset), 0, &mut got)?;
         assert_eq!(got, expected);
     }
+    Ok(())
+}
+
+/// Replaces one expert of a bank between graphs, as llama.cpp's cache of experts does, and copies
+/// another out. The experts end within slabs of repacked rows.
+pub(crate) fn experts() -> Result<()> {
+    const SHAPE: [usize; 3] = [256, 40, 64];
+    let device = first_device()?;
+    let (whole, one) = (Layout::new(DType::Q4_0, &SHAPE)?, Layout::new(DType::Q4_0, &SHAPE[..2])?);
+    let expert = |index: usize| Region::new(one, index * one.extent());
+    let (mut rng, mut bytes) = (fastrand::Rng::with_seed(0), vec![0; whole.extent()]);
+    let values: Vec<_> = (0..whole.len()).map(|_| rng.f32() - 0.5).collect();
+    ggbay_reference::quantize(DType::Q4_0, &values, &mut bytes)?;
+
+    let (buffer, other) =
+        (device.buffer_type().alloc(bytes.len())?, device.buffer_type().alloc(bytes.len())?);
+    let bank = DeviceTensor::weight_in("bank", buffer.clone(), Region::new(whole, 0))?;
+    bank.write(&bytes)?;
+    let g = GraphBuilder::new();
+    let (x, ids) = (g.input("x", DType::F32, &[256])?, g.input("ids", DType::I32, &[3])?);
+    let y = g.output(g.mul_mat_id(g.tensor(&bank), x, ids)?)?;
+    let (graph, mut scheduler) = (g.finish(), Scheduler::new(std::slice::from_ref(&device))?);
+    let mut run = |chosen: [i32; 3]| {
+        scheduler.run(&graph, &[x.with(&values[..256]), ids.with(&chosen)])?.read::<f32>(y)
+    };
+    let expected = run([6, 20, 8])?;
+    mark("rewrite");
+    let (from, to) = (expert(20).offset, expert(7).offset);
+    bytes.copy_within(from..from + one.extent(), to);
+    buffer.write(&Region::new(whole, 0), to, &bytes[to..][..one.extent()])?;
+    assert!(other.copy_from(&expert(0), &*buffer, &expert(9))?);
+    assert_eq!(run([6, 7, 8])?, expected);
+    mark("done");
+    let mut copied = vec![0; one.extent()];
+    other.read(&expert(0), 0, &mut copied)?;
+    assert!(copied == bytes[expert(9).offset..][..one.extent()] && bank.read::<u8>()? == bytes);
+    println!("{}", one.extent());
     Ok(())
 }
 

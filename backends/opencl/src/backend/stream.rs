@@ -10,7 +10,7 @@ use ggbay_core::{
 };
 
 use crate::driver::{self, ClResult, Transfer, lock};
-use crate::memory::{ClBuffer, DeviceBytes, Shared, Workspace};
+use crate::memory::{ClBuffer, DeviceBytes, Shared, Watcher, Workspace};
 use crate::run::{Packed, Plans, Profile, admit, settle};
 use crate::verify::{SelfCheck, Verdicts};
 
@@ -27,7 +27,7 @@ pub(super) struct Stream {
     transfers: Vec<SharedTransfer>,
     /// Work has been enqueued since the last wait.
     busy: bool,
-    profile: Option<Profile>,
+    profile: Option<Arc<Mutex<Profile>>>,
 }
 
 impl Stream {
@@ -38,7 +38,8 @@ impl Stream {
     ) -> Self {
         shared.backend_opened();
         let (plans, transfers, profile) =
-            (Plans::default(), Vec::new(), profiles.then(Profile::default));
+            (Plans::default(), Vec::new(), profiles.then(Arc::<Mutex<Profile>>::default));
+        profile.iter().for_each(|profile| shared.watch(Arc::downgrade(profile) as _));
         Self { shared, verdicts, plans, transfers, busy: false, profile }
     }
 
@@ -46,6 +47,7 @@ impl Stream {
     /// at again after them.
     fn start(&mut self, graph: &Graph, buffers: &[&DeviceBytes]) -> Result<()> {
         let Self { shared, verdicts, plans, profile, .. } = self;
+        let mut profile = profile.as_deref().map(lock);
         let check = SelfCheck { shared, verdicts: verdicts.as_deref() };
         let stamps = |workspace: &Workspace| -> Vec<_> {
             buffers
@@ -58,7 +60,12 @@ impl Stream {
             if let Some((cached, kernels)) = &mut found {
                 let workspace = &mut *shared.workspace();
                 if cached.stamps == stamps(workspace) {
-                    return cached.prepared.run(kernels, workspace, buffers, profile.as_mut());
+                    return cached.prepared.run(
+                        kernels,
+                        workspace,
+                        buffers,
+                        profile.as_deref_mut(),
+                    );
                 }
             }
             let mut accesses = accesses(graph);
@@ -75,7 +82,12 @@ impl Stream {
             let (packed, now) = (settle(&mut workspace, buffers, &accesses)?, stamps(&workspace));
             if let Some((cached, kernels)) = found.filter(|(cached, _)| cached.packed == packed) {
                 cached.stamps = now;
-                return cached.prepared.run(kernels, &mut workspace, buffers, profile.as_mut());
+                return cached.prepared.run(
+                    kernels,
+                    &mut workspace,
+                    buffers,
+                    profile.as_deref_mut(),
+                );
             }
             drop(workspace);
             plans.add(shared.session(), graph, (packed, now), |packed: &Packed, base| {
@@ -117,8 +129,8 @@ impl Backend for Stream {
         self.busy = true;
         self.start(bound.graph(), &buffers)?;
         self.profile
-            .as_mut()
-            .map_or(Ok(()), |profile| self.shared.session().check(profile.end_graph()))
+            .as_ref()
+            .map_or(Ok(()), |profile| self.shared.session().check(lock(profile).end_graph()))
     }
 
     fn synchronize(&mut self) -> Result<()> {
@@ -143,7 +155,7 @@ impl Backend for Stream {
             self.synchronize()?;
             return buffer.write(tensor, at, &data);
         };
-        self.hold(ours.start_write(range, data)?)
+        self.hold(ours.start_write(tensor, range, data)?)
     }
 
     fn read_async(
@@ -194,7 +206,7 @@ impl Drop for Stream {
             log::warn!("{error}");
         }
         if let Some(profile) = self.profile.take() {
-            profile.report(&self.shared.session().name);
+            profile.emptied(&self.shared.session().name);
         }
         self.shared.backend_closed();
     }

@@ -11,7 +11,7 @@ mod session;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use cache::Cache;
-pub(crate) use cl::{Called, ClBlast, ClResult, Event, Mem, Rows, Transfer};
+pub(crate) use cl::{Called, ClBlast, ClResult, Event, Mem, Queue, Rows, Transfer};
 pub(crate) use hardware::{Hardware, Options};
 pub(crate) use loaded::{Bindings, Loaded};
 pub(crate) use session::Session;

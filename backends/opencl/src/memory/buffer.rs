@@ -4,10 +4,10 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-use ggbay_core::{Buffer, BufferType, Error, ReadGuard, Region, Result, WriteGuard};
+use ggbay_core::{Buffer, BufferType, Error, Layout, ReadGuard, Region, Result, WriteGuard};
 
 use super::{DeviceBytes, LazyShared, Shared};
-use crate::driver::Transfer;
+use crate::driver::{ClResult, Mem, Queue, Transfer};
 
 /// A cache line on most GPUs, and more than any vector load needs.
 const ALIGNMENT: usize = 128;
@@ -40,12 +40,9 @@ impl BufferType for ClBufferType {
         let buffer_type =
             self.this.upgrade().ok_or_else(|| Error::Invalid("the device is gone".into()))?;
         let shared = self.device.get()?;
-        Ok(Arc::new(ClBuffer {
-            bytes: DeviceBytes::new(shared.alloc(size)?),
-            size,
-            shared,
-            buffer_type,
-        }))
+        let bytes = DeviceBytes::new(shared.alloc(size)?);
+        shared.buffer_made();
+        Ok(Arc::new(ClBuffer { bytes, size, shared, buffer_type }))
     }
 }
 
@@ -64,10 +61,16 @@ impl ClBuffer {
             .filter(|ours| std::ptr::eq(&*ours.shared, shared))
     }
 
-    pub(crate) fn start_write(&self, range: Range<usize>, data: ReadGuard) -> Result<Transfer> {
-        let (session, mut workspace) = (self.shared.session(), self.shared.workspace());
-        let mem = self.bytes.for_writing(&mut workspace, range.clone())?;
-        session.check(session.queue.start_write(mem, range.start, data))
+    pub(crate) fn start_write(
+        &self,
+        tensor: &Region,
+        range: Range<usize>,
+        data: ReadGuard,
+    ) -> Result<Transfer> {
+        let (start, target) = (range.start, (range, Some(&tensor.layout)));
+        self.bytes.rewrite(&mut self.shared.workspace(), target, |queue, mem| {
+            queue.start_write(mem, start, data)
+        })
     }
 
     /// Starts a read, or hands the memory back if part of the range is repacked.
@@ -83,13 +86,24 @@ impl ClBuffer {
         Ok(session.check(session.queue.start_read(self.bytes.mem(), range.start, into)))
     }
 
-    fn fill_range(&self, range: Range<usize>, value: u8) -> Result<()> {
+    /// Enqueues a change of a range, unless that is empty.
+    fn change(
+        &self,
+        (range, tensor): (Range<usize>, Option<&Layout>),
+        write: impl FnOnce(&Queue, &Mem, Range<usize>) -> ClResult<()>,
+    ) -> Result<()> {
         if range.is_empty() {
             return Ok(());
         }
-        let (session, mut workspace) = (self.shared.session(), self.shared.workspace());
-        let mem = self.bytes.for_writing(&mut workspace, range.clone())?;
-        session.check(session.queue.fill(mem, range, value))
+        let target = (range.clone(), tensor);
+        self.bytes
+            .rewrite(&mut self.shared.workspace(), target, |queue, mem| write(queue, mem, range))
+    }
+}
+
+impl Drop for ClBuffer {
+    fn drop(&mut self) {
+        self.shared.buffer_freed();
     }
 }
 
@@ -105,8 +119,8 @@ impl Buffer for ClBuffer {
     }
 
     fn write(&self, tensor: &Region, at: usize, data: &[u8]) -> Result<()> {
-        let range = tensor.locate(at, data.len(), self.size)?;
-        self.bytes.write_at(&mut self.shared.workspace(), range.start, data)
+        let target = (tensor.locate(at, data.len(), self.size)?, Some(&tensor.layout));
+        self.change(target, |queue, mem, range| queue.write(mem, range.start, data))
     }
 
     fn read(&self, tensor: &Region, at: usize, into: &mut [u8]) -> Result<()> {
@@ -115,26 +129,34 @@ impl Buffer for ClBuffer {
     }
 
     fn fill(&self, tensor: &Region, at: usize, len: usize, value: u8) -> Result<()> {
-        self.fill_range(tensor.locate(at, len, self.size)?, value)
+        let target = (tensor.locate(at, len, self.size)?, Some(&tensor.layout));
+        self.change(target, |queue, mem, range| queue.fill(mem, range, value))
     }
 
     fn clear(&self, value: u8) -> Result<()> {
-        self.fill_range(0..self.size, value)
+        self.change((0..self.size, None), |queue, mem, range| queue.fill(mem, range, value))
     }
 
     fn copy_from(&self, tensor: &Region, source: &dyn Buffer, from: &Region) -> Result<bool> {
         let Some(source) = Self::of(&self.shared, source) else { return Ok(false) };
         let len = from.layout.extent();
         let (to, from) = (tensor.locate(0, len, self.size)?, from.locate(0, len, source.size)?);
-        let (session, mut workspace) = (self.shared.session(), self.shared.workspace());
-        let overlapping = std::ptr::eq(self, source) && to.start < from.end && from.start < to.end;
-        if overlapping || !source.bytes.packing(&workspace).is_plain(from.clone()) {
+        let (queue, mut workspace) = (&self.shared.session().queue, self.shared.workspace());
+        let (target, origin) = ((to.clone(), Some(&tensor.layout)), source.bytes.mem());
+        if std::ptr::eq(self, source) && to.start < from.end && from.start < to.end {
             return Ok(false);
         }
-        if len > 0 {
-            let mem = self.bytes.for_writing(&mut workspace, to.clone())?;
-            session.check(session.queue.copy(mem, to.start, source.bytes.mem(), from))?;
+        if len > 0 && source.bytes.packing(&workspace).is_plain(from.clone()) {
+            let copy = |queue: &Queue, mem: &Mem| queue.copy(mem, to.start, origin, from);
+            return self.bytes.rewrite(&mut workspace, target, copy).map(|()| true);
         }
+        // Both conversions would need the scratch memory at once.
+        if !self.bytes.packing(&workspace).is_plain(to.clone()) {
+            return Ok(false);
+        }
+        self.bytes.rewrite(&mut workspace, target, |_, _| Ok(()))?;
+        let copy = |mem: &Mem, part, at| queue.copy(self.bytes.mem(), to.start + at, mem, part);
+        source.bytes.packing(&workspace).translate(&mut workspace, origin, from, copy)?;
         Ok(true)
     }
 }

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
 
-use ggbay_core::Result;
+use ggbay_core::{Layout, Result};
 
 use super::{Allocation, Packing, Workspace};
-use crate::driver::{Mem, lock};
+use crate::driver::{ClResult, Mem, Queue, Session, lock};
 
 pub(crate) struct DeviceBytes {
     allocation: Allocation,
@@ -27,13 +27,15 @@ impl DeviceBytes {
         lock(&self.packing)
     }
 
-    /// Its memory, once nothing in a range of it is repacked.
-    pub(crate) fn for_writing(
+    /// As [`Packing::rewrite`].
+    pub(crate) fn rewrite<T>(
         &self,
         workspace: &mut Workspace,
-        range: Range<usize>,
-    ) -> Result<&Mem> {
-        self.packing(workspace).release(workspace, self.mem(), range).map(|()| self.mem())
+        target: (Range<usize>, Option<&Layout>),
+        write: impl FnOnce(&Queue, &Mem) -> ClResult<T>,
+    ) -> Result<T> {
+        let write = |session: &Session| write(&session.queue, self.mem());
+        self.packing(workspace).rewrite(workspace, self.mem(), target, write)
     }
 
     pub(crate) fn read_at(
@@ -42,9 +44,13 @@ impl DeviceBytes {
         offset: usize,
         into: &mut [u8],
     ) -> Result<()> {
-        self.packing(workspace).read(workspace, self.mem(), offset, into)
+        let (heap, wanted) = (workspace.heap.clone(), offset..offset + into.len());
+        self.packing(workspace).translate(workspace, self.mem(), wanted, |mem, part, at| {
+            heap.session.queue.read(mem, part.start, &mut into[at..at + part.len()])
+        })
     }
 
+    /// Writes bytes that are not a weight's.
     pub(crate) fn write_at(
         &self,
         workspace: &mut Workspace,
@@ -54,7 +60,7 @@ impl DeviceBytes {
         if data.is_empty() {
             return Ok(());
         }
-        let mem = self.for_writing(workspace, offset..offset + data.len())?;
-        workspace.session().check(workspace.session().queue.write(mem, offset, data))
+        let range = offset..offset + data.len();
+        self.rewrite(workspace, (range, None), |queue, mem| queue.write(mem, offset, data))
     }
 }

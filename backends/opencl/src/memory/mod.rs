@@ -13,5 +13,5 @@ pub(crate) use bytes::DeviceBytes;
 pub(crate) use heap::{Allocation, Heap};
 pub(crate) use packing::Packing;
 pub(crate) use pinned::PinnedBufferType;
-pub(crate) use shared::{LazyShared, Shared};
+pub(crate) use shared::{LazyShared, Shared, Watcher};
 pub(crate) use workspace::Workspace;

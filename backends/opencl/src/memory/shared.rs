@@ -1,18 +1,25 @@
 //! What all buffers and backends of one device share.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use ggbay_core::{Error, Result};
 
 use super::{Allocation, Heap, Workspace};
 use crate::driver::{Hardware, Options, Session, lock};
 
+/// Hears when a device's last buffer is freed.
+pub(crate) trait Watcher: Send + Sync {
+    fn emptied(&self, device: &str);
+}
+
 pub(crate) struct Shared {
     pub(crate) heap: Arc<Heap>,
     workspace: Mutex<Workspace>,
     /// Open backends. The workspace's memory goes with the last.
     backends: AtomicUsize,
+    buffers: AtomicUsize,
+    watchers: Mutex<Vec<Weak<dyn Watcher>>>,
 }
 
 impl Shared {
@@ -32,6 +39,26 @@ impl Shared {
     pub(crate) fn backend_closed(&self) {
         if self.backends.fetch_sub(1, Ordering::Relaxed) == 1 {
             self.workspace().release();
+        }
+    }
+
+    pub(crate) fn watch(&self, watcher: Weak<dyn Watcher>) {
+        let mut watchers = lock(&self.watchers);
+        watchers.retain(|watcher| watcher.strong_count() > 0);
+        watchers.push(watcher);
+    }
+
+    pub(super) fn buffer_made(&self) {
+        self.buffers.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(super) fn buffer_freed(&self) {
+        if self.buffers.fetch_sub(1, Ordering::Relaxed) == 1 {
+            let watchers = lock(&self.watchers);
+            watchers
+                .iter()
+                .filter_map(Weak::upgrade)
+                .for_each(|it| it.emptied(&self.session().name));
         }
     }
 
@@ -67,8 +94,9 @@ impl LazyShared {
         }
         let heap = Arc::new(Heap::new(Session::start(&self.name, &self.hardware, &self.options)?));
         let workspace = Mutex::new(Workspace::new(heap.clone()));
+        let (backends, buffers, watchers) = Default::default();
         Ok(started
-            .insert(Arc::new(Shared { heap, workspace, backends: AtomicUsize::new(0) }))
+            .insert(Arc::new(Shared { heap, workspace, backends, buffers, watchers }))
             .clone())
     }
 

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 use std::io::{self, Write};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use ggbay_compiler::Cost;
 
-use crate::driver::{ClResult, Event};
+use crate::driver::{ClResult, Event, lock};
+use crate::memory::Watcher;
 
 /// Events held before they are read, which waits for the device.
 const MAX_PENDING: usize = 1 << 14;
@@ -17,6 +19,13 @@ pub(crate) struct Profile {
     pending: Vec<((String, Cost), Event)>,
     /// Launches and their time.
     rows: HashMap<(String, Cost), (u32, Duration)>,
+}
+
+/// ggml's RPC server never closes a backend, but it frees a client's buffers when that leaves.
+impl Watcher for Mutex<Profile> {
+    fn emptied(&self, device: &str) {
+        std::mem::take(&mut *lock(self)).report(device);
+    }
 }
 
 impl Profile {

@@ -9,6 +9,7 @@ pub(crate) const SUCCESS: c_int = 0;
 pub(crate) const FAILED: c_int = -1;
 pub(crate) const ALLOC_FAILED: c_int = -2;
 
+pub(crate) const USAGE_ANY: u32 = 0;
 pub(crate) const USAGE_WEIGHTS: u32 = 1;
 
 pub(crate) const KIND_CPU: u32 = 0;

@@ -9,6 +9,7 @@ use super::{RawBuffer, rust_text};
 pub(crate) const MAX_SOURCES: usize = 10;
 pub(crate) type Params = [i32; 16];
 
+pub(crate) const FLAG_INPUT: i32 = 1;
 pub(crate) const FLAG_OUTPUT: i32 = 2;
 pub(crate) const FLAG_COMPUTE: i32 = 16;
 /// Only between ggbay's registry and its plugins: ggml marks whole buffers as weights.

@@ -5,6 +5,7 @@ use std::ffi::c_int;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::slice;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use ggbay_core::{Buffer, DType, Error, HostBuffer, HostMemory, Layout, Region, Result};
@@ -24,6 +25,8 @@ pub(super) struct BufferState {
     /// The address that the host counts from: real for host memory, else made up.
     base: usize,
     fault: Mutex<Option<Fault>>,
+    /// Some graph has had a result or an input in it.
+    pub changes: AtomicBool,
 }
 
 /// A failure that ggml's interface has no way to return.
@@ -35,7 +38,7 @@ struct Fault {
 
 impl BufferState {
     /// The state, if the buffer is one of ours.
-    fn of(raw: *mut RawBuffer) -> Option<Arc<Self>> {
+    pub fn of(raw: *mut RawBuffer) -> Option<Arc<Self>> {
         lock(&LIVE).get(&raw.addr()).cloned()
     }
 
@@ -202,7 +205,7 @@ pub(super) fn new(
     let raw = site.host.new_buffer();
     // SAFETY: the host made a buffer of its layout.
     unsafe { slots.write_to(raw) };
-    let state = BufferState { site, buffer, base, fault: Mutex::new(None) };
+    let state = BufferState { site, buffer, base, fault: Mutex::new(None), changes: false.into() };
     lock(&LIVE).insert(raw.addr(), Arc::new(state));
     raw
 }

@@ -7,8 +7,9 @@ use ggbay_core::{Buffer, Graph, Result};
 use rustc_hash::FxBuildHasher;
 
 use super::buffer::{Attached, BufferState};
-use super::convert::{Converted, HostGraph, Seen, Slot, holds_weights};
+use super::convert::{Converted, HostGraph, Seen, Slot};
 use super::host::Host;
+use super::weights::holds_weights;
 use crate::abi::{RawBuffer, RawGraph};
 use crate::cache::Cache;
 
@@ -113,8 +114,9 @@ impl Entry {
     unsafe fn attach(&self, host: &Host) -> Option<Vec<Attached>> {
         let attach = |known: &Known| {
             // SAFETY: the caller's promise.
-            let (now, weights) =
-                unsafe { (Attached::new(host, known.raw).ok()?, holds_weights(host, known.raw)) };
+            let now = unsafe { Attached::new(host, known.raw) }.ok()?;
+            // SAFETY: the caller's promise.
+            let weights = unsafe { holds_weights(host, known.raw, &now) };
             let same = (weights, now.base, now.buffer.size())
                 == (known.weights, known.base, known.size)
                 && now.own.as_ref().map(Arc::as_ptr) == known.own.as_ref().map(Weak::as_ptr);

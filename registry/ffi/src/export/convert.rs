@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::buffer::{self, Attached};
 use super::host::Host;
+use super::weights::{holds_weights, note_changes};
 use crate::abi::*;
 use crate::ops::{self, Numbering};
 
@@ -121,9 +122,14 @@ impl<'a> HostGraph<'a> {
         let mut placer = Placer { host, slots: Vec::new(), last: 0 };
         let (mut nodes, mut leaves) = (Vec::with_capacity(seen.len()), Vec::new());
         let mut listed: FxHashSet<_> = index_of.into_keys().collect();
-        for (Seen { tensor, fields, .. }, readers) in seen.iter().zip(readers) {
+        let computes = |fields: &Fields| {
             let skipped = flagged && fields.flags & FLAG_COMPUTE == 0;
-            if skipped || fields.is_empty() || numbering.is_view(fields.op) {
+            !(skipped || fields.is_empty() || numbering.is_view(fields.op))
+        };
+        // SAFETY: a live graph's tensors are live.
+        unsafe { note_changes(seen.iter().map(|seen| &seen.fields).filter(|it| computes(it))) };
+        for (Seen { tensor, fields, .. }, readers) in seen.iter().zip(readers) {
+            if !computes(fields) {
                 continue;
             }
             // SAFETY: a live graph's tensors and buffers are live.
@@ -184,15 +190,6 @@ fn readers(
     readers
 }
 
-/// Whether the host has marked a buffer as holding weights.
-///
-/// # Safety
-/// The buffer is live.
-pub(super) unsafe fn holds_weights(host: &Host, raw: *mut RawBuffer) -> bool {
-    // SAFETY: the caller's promise.
-    unsafe { host.abi().get(raw, RawBuffer::usage) == USAGE_WEIGHTS }
-}
-
 /// Numbers buffers in the order of their first use.
 struct Placer<'a> {
     host: &'a Host,
@@ -233,7 +230,7 @@ impl Placer<'_> {
             // SAFETY: as in `node`; attaching fails for a null buffer.
             self.slots.push(unsafe {
                 let attached = Attached::new(self.host, raw)?;
-                Slot { raw, weights: holds_weights(self.host, raw), attached }
+                Slot { raw, weights: holds_weights(self.host, raw, &attached), attached }
             });
         }
         let slot = &self.slots[self.last];

@@ -18,6 +18,7 @@ mod questions;
 mod reg;
 mod site;
 mod stream;
+mod weights;
 
 use std::ffi::{c_int, c_void};
 use std::io::Write;

@@ -7,6 +7,7 @@ use log::Level;
 use rustc_hash::FxHashSet;
 
 use super::site::Site;
+use super::weights::is_marked;
 use super::{buffer_type, convert, logger, probes};
 use crate::abi::*;
 use crate::system::lock;
@@ -104,7 +105,7 @@ impl Questions<'_> {
         for buffer in srcs().map(|src| src.buffer).filter(|buffer| !buffer.is_null()) {
             // SAFETY: the caller's promise.
             unsafe {
-                weight |= probes::is_stand_in(host, buffer) || convert::holds_weights(host, buffer);
+                weight |= probes::is_stand_in(host, buffer) || is_marked(host, buffer);
                 on_the_cpu |= abi.holds_host_memory(abi.get(buffer, RawBuffer::buft));
             }
         }

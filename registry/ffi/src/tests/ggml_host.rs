@@ -70,6 +70,36 @@ fn a_graph_is_the_same_until_anything_in_it_changes() {
 
 #[test]
 #[ignore = "needs stock llama.cpp: run `cargo xtask test`"]
+fn an_unmarked_buffer_holds_weights_until_a_graph_changes_it() {
+    for mut p in LAYOUTS.map(Program::new) {
+        let [weights, cache, input] = [(); 3].map(|()| (p.floats(8, 2), p.allocate()).0);
+        ggml!(p, set_input(input));
+        let ctx = p.ctx();
+        let viewed = ggml!(p, reshape_2d(ctx, weights, 8i64, 2i64) -> Tensor);
+        let sum = ggml!(p, add(ctx, viewed, cache) -> Tensor);
+        p.push(ggml!(p, add(ctx, sum, input) -> Tensor));
+        p.allocate();
+        let marks = |p: &Program| {
+            assert_eq!(p.compute(), SUCCESS);
+            let graph = p.shared.last_graph();
+            let srcs = graph.nodes()[..2].iter().flat_map(Node::srcs);
+            srcs.map(|src| src.place.weight).collect::<Vec<_>>()
+        };
+        assert_eq!(marks(&p), [true, true, false, false]);
+
+        // SAFETY: the graph is live.
+        let reading = unsafe { (*p.context.graph).node_count };
+        p.push(ggml!(p, scale_inplace(ctx, cache, 2f32) -> Tensor));
+        ggml!(p, backend_view_init(ggml!(p, graph_node(p.context.graph, -1i32) -> Tensor)));
+        assert_eq!(marks(&p), [true, false, false, false]);
+        // SAFETY: the graph is live, and has more nodes.
+        unsafe { (*p.context.graph).node_count = reading };
+        assert_eq!(marks(&p), [true, false, false, false]);
+    }
+}
+
+#[test]
+#[ignore = "needs stock llama.cpp: run `cargo xtask test`"]
 fn a_graph_number_does_not_outlast_a_buffer() {
     let mut p = Program::new(Package::LLAMA_9222);
     let (x, y) = p.scale();

@@ -53,6 +53,17 @@ fn graphs_that_take_turns_are_planned_once_and_from_each_other() {
     assert!(made < 20 && (299..320).contains(&patched), "{made} made, {patched} patched");
 }
 
+#[test]
+#[ignore = "needs PoCL: run `cargo xtask test`"]
+fn rewriting_an_expert_costs_that_expert_alone() {
+    let (output, trace) = app(&["experts"]).env("RUST_LOG", "ggbay_opencl::run=trace").run();
+    let expert: usize = output.stdout.trim().parse().unwrap();
+    // Its slabs and the two at its ends, and twice the expert that is copied out. The bank has 64.
+    let copied = trace.between("rewrite", "done").bytes("clEnqueueCopyBuffer");
+    assert!((3 * expert..5 * expert).contains(&copied), "{copied} bytes for {expert}");
+    assert_eq!(output.stderr.matches("patching a plan").count(), 0, "{output}");
+}
+
 /// Drivers may search all kernel objects to release one.
 #[test]
 #[ignore = "needs PoCL: run `cargo xtask test`"]

@@ -62,6 +62,11 @@ impl Trace {
         self.calls.iter().filter(|call| call.name == name).count()
     }
 
+    /// The sum of the sizes that calls of this name were given.
+    pub(crate) fn bytes(&self, name: &str) -> usize {
+        self.calls.iter().filter(|call| call.name == name).map(|call| call.bytes).sum()
+    }
+
     pub(crate) fn compilations(&self) -> usize {
         self.count("clCreateProgramWithSource")
     }

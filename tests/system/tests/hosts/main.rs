@@ -6,6 +6,7 @@ mod embeddings;
 mod families;
 mod layer;
 mod placement;
+mod rpc;
 mod server;
 mod suites;
 mod whisper;
