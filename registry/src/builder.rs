@@ -73,7 +73,7 @@ impl RegistryBuilder {
     }
 
     /// Whether to load from files and folders that any user can write to. The default is no, unless
-    /// `GGBAY_ALLOW_WORLD_WRITABLE` is `1`.
+    /// `GGBAY_ALLOW_WORLD_WRITABLE` is on.
     #[cfg(feature = "dynamic")]
     pub fn allow_world_writable(mut self, allow: bool) -> Self {
         self.policy.allow_world_writable = allow;

@@ -40,10 +40,13 @@ pub use report::{Entry, Outcome, Source};
 /// What macros, the `ggbay` program and fuzz targets need. It is not a stable interface.
 #[doc(hidden)]
 pub mod __private {
-    pub use ggbay_core::__private::{Example, decode, encode, examples};
+    pub use ggbay_core::__private::{Example, decode, encode, examples, settings};
     pub use inventory;
 
     #[cfg(feature = "dynamic")]
-    pub use crate::scan::{header::inspect, names::PluginName, places::split_list};
+    pub use crate::scan::{
+        header::inspect, names::PluginName, places::split_list, places::usual_folders,
+        trust::check_file,
+    };
     pub use crate::statics::StaticBackend;
 }

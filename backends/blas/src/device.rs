@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 
-use ggbay_core::__private::is_privileged;
+use ggbay_core::__private::{is_privileged, settings};
 use ggbay_core::{
     Backend, Bound, BufferType, Device, DeviceInfo, DeviceKind, HostBufferType, Provider, Result,
     Signature,
@@ -47,9 +47,8 @@ impl Provider for BlasProvider {
     fn devices(&self) -> Result<Vec<Arc<dyn Device>>> {
         let load = || {
             // It names code to run, so a program with raised privileges ignores it.
-            let choice = std::env::var_os("GGBAY_BLAS");
-            let choice = choice.filter(|choice| !choice.is_empty() && !is_privileged());
-            let library = Arc::new(vendor::find(choice.as_deref())?);
+            let choice = settings::path("GGBAY_BLAS")?.filter(|_| !is_privileged());
+            let library = Arc::new(vendor::find(choice.as_ref().map(AsRef::as_ref))?);
             let info = DeviceInfo::new("BLAS", &library.description, DeviceKind::Accelerator);
             Ok(Arc::new(BlasDevice { info, library }) as _)
         };

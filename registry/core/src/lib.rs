@@ -17,6 +17,7 @@ mod host_buffer;
 mod layout;
 pub mod op;
 mod privilege;
+mod settings;
 mod signature;
 
 pub use backend::{Backend, Event};
@@ -43,4 +44,9 @@ pub mod __private {
     pub use crate::op::stock::suits_stock;
     pub use crate::op::traits::{Traits, Yields, traits};
     pub use crate::privilege::is_privileged;
+
+    /// The one reader of the environment's variables.
+    pub mod settings {
+        pub use crate::settings::{choice, log_level, meant_path, path, problems, switch, text};
+    }
 }

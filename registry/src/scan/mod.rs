@@ -5,14 +5,14 @@ mod installation;
 mod load;
 pub(crate) mod names;
 pub(crate) mod places;
-mod trust;
+pub(crate) mod trust;
 
 use std::collections::HashMap;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use ggbay_core::__private::is_privileged;
+use ggbay_core::__private::{is_privileged, settings};
 
 use self::names::PluginName;
 use self::places::Place;
@@ -31,8 +31,7 @@ pub(crate) struct Policy {
 
 impl Policy {
     pub fn from_environment() -> Self {
-        let allowed =
-            std::env::var_os("GGBAY_ALLOW_WORLD_WRITABLE").is_some_and(|value| value == "1");
+        let allowed = settings::switch("GGBAY_ALLOW_WORLD_WRITABLE").unwrap_or(false);
         Self { allow_world_writable: allowed && !is_privileged() }
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use ggbay_core::__private::is_privileged;
+use ggbay_core::__private::{is_privileged, settings};
 
 use crate::catalog::Catalog;
 use crate::{Entry, Outcome, Source};
@@ -57,11 +57,19 @@ pub(crate) fn from_variable(catalog: &mut Catalog) -> Vec<Place> {
         ));
         Vec::new()
     });
+    let meant =
+        |path: PathBuf| if path.exists() { path } else { settings::meant_path(path.as_ref()) };
+    let paths = paths.into_iter().map(meant).filter(|path| !path.as_os_str().is_empty()).collect();
     asked_for(paths, "in GGML_BACKEND_PATH")
 }
 
 pub(crate) fn user_folder() -> Option<PathBuf> {
     Some(dirs::data_dir().filter(|data| data.is_absolute())?.join("ggbay").join("plugins"))
+}
+
+/// The paths of the folders that are searched without being asked for.
+pub fn usual_folders() -> Vec<PathBuf> {
+    usual().into_iter().map(|place| place.path).collect()
 }
 
 /// The folders that are searched without being asked for.

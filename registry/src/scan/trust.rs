@@ -4,6 +4,19 @@
 use std::fs::Metadata;
 use std::path::Path;
 
+use super::Policy;
+
+/// Checks a program or a library that is no plugin, by the rule for plugins.
+pub fn check_file(path: &Path) -> Result<(), String> {
+    if Policy::from_environment().allow_world_writable {
+        return Ok(());
+    }
+    let found = path.canonicalize().and_then(|real| Ok((path.metadata()?, real)));
+    found
+        .map_err(|error| error.to_string())
+        .and_then(|(metadata, real)| check(path, &real, &metadata))
+}
+
 /// Checks a file or folder, and the folders above it both as it was named and as it really lies.
 #[cfg(unix)]
 pub(super) fn check(named: &Path, real: &Path, metadata: &Metadata) -> Result<(), String> {

@@ -200,9 +200,9 @@ impl Scheduler {
     }
 }
 
-/// Whether one of ggml's switches is on: set, and neither empty nor 0.
+/// Whether one of ggml's switches is on. As in ggml, an unknown value turns it on.
 fn is_set(variable: &str) -> bool {
-    std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
+    ggbay_core::__private::settings::switch(variable).unwrap_or(true)
 }
 
 impl fmt::Debug for Scheduler {

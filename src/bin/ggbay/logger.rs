@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use ggbay::__private::settings;
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
 use crate::output::printable;
@@ -10,14 +11,9 @@ struct Logger;
 
 /// Shows warnings and errors, or whatever `GGBAY_LOG` asks for.
 pub fn install() {
-    let chosen = std::env::var("GGBAY_LOG").ok().filter(|level| !level.is_empty());
-    let level = chosen.map_or(LevelFilter::Warn, |level| {
-        level.trim().parse().unwrap_or_else(|_| {
-            let choices = "off, error, warn, info, debug or trace";
-            say("warning", &format!("GGBAY_LOG is {level:?}, and should be {choices}"));
-            LevelFilter::Warn
-        })
-    });
+    let chosen = settings::log_level().inspect_err(|error| say("warning", &error.to_string()));
+    let level = chosen.ok().flatten().and_then(|level| level.parse().ok());
+    let level = level.unwrap_or(LevelFilter::Warn);
     if log::set_logger(&Logger).is_ok() {
         log::set_max_level(level);
     }

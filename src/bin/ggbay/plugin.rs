@@ -45,16 +45,40 @@ pub fn run(context: &Context, command: &Command) -> Exit {
         Command::Remove { name } => ("removed", vec![remove(&folder, name)?]),
         Command::List => ("plugins", installed(&folder)?),
     };
+    let notes = match command {
+        Command::Install { .. } => notes(context, &paths[0])?,
+        _ => Vec::new(),
+    };
     let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
     match (context.json, command) {
         (true, Command::List) => output::json(&json!({ verb: Value::from(paths) }))?,
-        (true, _) => output::json(&json!({ verb: paths[0] }))?,
+        (true, _) => output::json(&json!({ verb: paths[0], "notes": notes }))?,
         (false, Command::List) => {
             paths.iter().try_for_each(|path| output::line(printable(path)))?
         }
-        (false, _) => output::line(format_args!("{verb} {}", printable(&paths[0])))?,
+        (false, _) => {
+            output::line(format_args!("{verb} {}", printable(&paths[0])))?;
+            notes.iter().try_for_each(|note| output::line(printable(note)))?
+        }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Who will not use an installed plugin, and why.
+fn notes(context: &Context, installed: &Path) -> Fallible<Vec<String>> {
+    let findings = probe::scan(context, probe::Scope::Everything, probe::PATIENCE)?;
+    let passed_over =
+        findings.iter().find(|it| Path::new(&it.path) == installed && it.outcome != "loaded");
+    let passed_over = passed_over.map(|finding| {
+        format!(
+            "ggbay will not use this copy, as it has that backend already ({}: {}). \
+             `--plugin` or GGML_BACKEND_PATH puts it first.",
+            finding.outcome, finding.reason
+        )
+    });
+    let hosts = "llama.cpp and other ggml programs do not read this folder. For them, run \
+                 `ggbay host list`, and then `ggbay host install PATH`.";
+    Ok(passed_over.into_iter().chain([hosts.into()]).collect())
 }
 
 fn at(path: &Path) -> impl Fn(io::Error) -> String {

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use ggbay_core::__private::settings;
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
 use super::host::Host;
@@ -14,7 +15,7 @@ static LOGGER: Logger = Logger(Mutex::new(None));
 
 /// The level that the user asked for.
 fn chosen_level() -> Option<LevelFilter> {
-    std::env::var("GGBAY_LOG").ok()?.trim().parse().ok()
+    settings::log_level().ok()??.parse().ok()
 }
 
 /// Whether a ggml host's user is to see a message that is meant for them.

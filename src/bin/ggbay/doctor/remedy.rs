@@ -11,6 +11,7 @@ const REMEDIES: &[(&[&str], &str)] = &[
         &["any user can write"],
         "take that right away with `chmod o-w`, or set GGBAY_ALLOW_WORLD_WRITABLE=1 if you trust every user of this machine",
     ),
+    (&["failed to start", "ggbay_", " is \""], "correct or unset that variable"),
     (&["it is a link to"], "remove the link, or point it at the plugin"),
     (&["it does not exist"], "correct the path, or take it out of GGML_BACKEND_PATH"),
     (&["symbolic links"], "remove the links that point at each other"),
