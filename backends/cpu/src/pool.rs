@@ -40,13 +40,16 @@ pub(crate) struct Pool {
     shared: Arc<Shared>,
     /// Started by the first job that is worth sharing.
     workers: Option<Vec<JoinHandle<()>>>,
+    /// The process that has the workers. A forked child does all the work itself.
+    process: u32,
     scratch: Scratch,
 }
 
 impl Pool {
     /// A pool of this many threads, the caller's included.
     pub(crate) fn new(threads: usize) -> Self {
-        Self { threads, shared: Arc::default(), workers: None, scratch: Scratch::default() }
+        let (shared, scratch) = Default::default();
+        Self { threads, shared, workers: None, process: std::process::id(), scratch }
     }
 
     pub(crate) fn threads(&self) -> usize {
@@ -109,6 +112,10 @@ impl Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         self.shared.stopping.store(true, Relaxed);
+        if self.process != std::process::id() {
+            // The threads stayed with the parent, so they cannot be joined.
+            return std::mem::forget(self.workers.take());
+        }
         for worker in self.workers.take().into_iter().flatten() {
             worker.thread().unpark();
             // A worker catches its jobs' panics, so it has none to report.

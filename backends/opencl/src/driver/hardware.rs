@@ -7,7 +7,7 @@ use ggbay_core::DeviceKind;
 use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, Device};
 use opencl3::platform::Platform;
 
-use super::cl::{Called, ClResult, nvml};
+use super::cl::{Called, ClResult, fork, nvml};
 
 /// How a device is to be used.
 #[derive(Debug, Clone, Default)]
@@ -51,6 +51,7 @@ pub(crate) struct Hardware {
 
 impl Hardware {
     pub(crate) fn describe(platform: &Platform, device: Device) -> ClResult<Self> {
+        fork::driver_started();
         let maker = platform.name().and_then(|name| Ok([name, platform.version()?].join("\n")));
         let maker = maker.map_err(|error| error.0).called("clGetPlatformInfo")?;
         let ask = || -> opencl3::Result<Self> {

@@ -32,6 +32,11 @@ impl ClError {
     }
 
     fn reason(&self) -> String {
+        if self.code == super::fork::FORKED {
+            return "this process was forked after OpenCL had started, which drivers do not \
+                    survive; fork first, or start a new program (Python's \"spawn\" method)"
+                .into();
+        }
         let separator = if self.detail.is_empty() { "" } else { ": " };
         format!("{} ({}){separator}{}", error_text(self.code), self.code, self.detail)
     }

@@ -6,6 +6,7 @@
 
 mod clblast;
 mod error;
+pub(crate) mod fork;
 pub(crate) mod nvml;
 mod program;
 mod queue;
@@ -36,6 +37,9 @@ unsafe impl Sync for Handle {}
 
 impl Drop for Handle {
     fn drop(&mut self) {
+        if fork::is_child() {
+            return;
+        }
         // SAFETY: this is our one reference, and `release` is the call for its kind of object.
         if let Err(code) = unsafe { (self.release)(self.raw) } {
             log::debug!("releasing an OpenCL object failed with {code}");
@@ -52,6 +56,7 @@ pub(crate) struct Context {
 
 impl Context {
     pub(crate) fn new(device: opencl3::device::Device) -> ClResult<Self> {
+        fork::refuse("clCreateContext")?;
         let platform = device.platform().map_err(|e| e.0).called("clGetDeviceInfo")?;
         let properties = [cl3::context::CL_CONTEXT_PLATFORM, platform as cl_context_properties, 0];
         let raw = cl3::context::create_context(
@@ -76,6 +81,7 @@ impl Context {
 
     fn create(&self, flags: u64, size: usize) -> ClResult<Mem> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        fork::refuse("clCreateBuffer")?;
         // OpenCL has no empty buffers.
         let size = size.max(1);
         // SAFETY: the context is live, and no host pointer is given.

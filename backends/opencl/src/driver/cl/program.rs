@@ -5,7 +5,7 @@ use cl3::error_codes::CL_INVALID_KERNEL_NAME;
 use cl3::info_type::InfoType;
 use cl3::program::{CL_PROGRAM_BINARIES, CL_PROGRAM_BUILD_LOG};
 
-use super::{Called, ClResult, Context, Handle, Mem};
+use super::{Called, ClResult, Context, Handle, Mem, fork};
 
 /// A built program.
 #[derive(Debug)]
@@ -30,6 +30,7 @@ impl Program {
     }
 
     fn build(self, context: &Context, options: &CStr) -> ClResult<Self> {
+        fork::refuse("clBuildProgram")?;
         let device = context.device.id();
         let built =
             cl3::program::build_program(self.0.raw, &[device], options, None, ptr::null_mut());

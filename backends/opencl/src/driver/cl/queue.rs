@@ -10,7 +10,7 @@ use cl3::memory::{CL_MAP_READ, CL_MAP_WRITE};
 use cl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event};
 use ggbay_core::{HostMemory, ReadGuard, WriteGuard};
 
-use super::{Called, ClResult, Context, Handle, Kernel, Mem};
+use super::{Called, ClResult, Context, Handle, Kernel, Mem, fork};
 
 /// An in-order queue. The driver checks every range against its buffer.
 #[derive(Debug)]
@@ -40,6 +40,7 @@ impl Queue {
         threads: usize,
         timed: bool,
     ) -> ClResult<Option<Event>> {
+        fork::refuse("clEnqueueNDRangeKernel")?;
         let mut event: cl_event = ptr::null_mut();
         let wanted = if timed { &raw mut event } else { ptr::null_mut() };
         let global = groups * threads;
@@ -103,6 +104,7 @@ impl Queue {
         data: &[u8],
         blocking: u32,
     ) -> ClResult<Event> {
+        fork::refuse("clEnqueueWriteBuffer")?;
         let (mem, from) = (mem.handle.raw, data.as_ptr().cast());
         // SAFETY: the objects are live, and the caller answers for `data`.
         unsafe {
@@ -130,6 +132,7 @@ impl Queue {
         into: &mut [u8],
         blocking: u32,
     ) -> ClResult<Event> {
+        fork::refuse("clEnqueueReadBuffer")?;
         let (mem, to) = (mem.handle.raw, into.as_mut_ptr().cast());
         // SAFETY: the objects are live, and the caller answers for `into`.
         unsafe {
@@ -149,6 +152,7 @@ impl Queue {
     }
 
     pub(crate) fn fill(&self, mem: &Mem, range: Range<usize>, value: u8) -> ClResult<()> {
+        fork::refuse("clEnqueueFillBuffer")?;
         // Drivers fill a pattern at a time, so a longer one is faster where it fits.
         let pattern = [value; 16];
         let width = 1 << (range.start | range.len() | pattern.len()).trailing_zeros();
@@ -177,6 +181,7 @@ impl Queue {
         from: &Mem,
         range: Range<usize>,
     ) -> ClResult<()> {
+        fork::refuse("clEnqueueCopyBuffer")?;
         let (from, to) = (from.handle.raw, to.handle.raw);
         // SAFETY: the objects are live.
         unsafe {
@@ -228,6 +233,7 @@ impl Queue {
 
     /// An event that ends once all commands so far have.
     pub(crate) fn mark(&self) -> ClResult<Event> {
+        fork::refuse("clEnqueueMarkerWithWaitList")?;
         // SAFETY: the queue is live.
         let event = unsafe { queue::enqueue_marker_with_wait_list(self.0.raw, 0, ptr::null()) }
             .map(Event::new)
@@ -237,10 +243,12 @@ impl Queue {
     }
 
     pub(crate) fn flush(&self) -> ClResult<()> {
+        fork::refuse("clFlush")?;
         queue::flush(self.0.raw).called("clFlush")
     }
 
     pub(crate) fn finish(&self) -> ClResult<()> {
+        fork::refuse("clFinish")?;
         queue::finish(self.0.raw).called("clFinish")
     }
 }
@@ -253,6 +261,9 @@ struct Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
+        if fork::is_child() {
+            return;
+        }
         let start = ptr::with_exposed_provenance_mut(self.address);
         // SAFETY: `start` is this buffer's mapping, and its last user is gone.
         let unmapped = unsafe {
@@ -287,6 +298,7 @@ impl Event {
     }
 
     pub(crate) fn wait(&self) -> ClResult<()> {
+        fork::refuse("clWaitForEvents")?;
         cl3::event::wait_for_events(&[self.0.raw]).called("clWaitForEvents")
     }
 
