@@ -12,6 +12,8 @@ pub mod export;
 mod ggml;
 #[doc(hidden)]
 pub mod import;
+#[doc(hidden)]
+pub mod inspect;
 mod ops;
 mod system;
 #[cfg(test)]
@@ -65,5 +67,34 @@ macro_rules! export_plugin {
                 GGBAY_PLUGIN.init_for_ggbay(handshake)
             }
         };
+    };
+}
+
+/// Makes a `staticlib` crate offer the given [`Provider`](ggbay_core::Provider) to the ggml that it
+/// is linked with, which need not export its functions.
+///
+/// It defines `ggml_backend_reg_t NAME(void)`, for the program to pass to `ggml_backend_register`.
+/// That returns null if it declines the program's ggml. All else is as for [`export_plugin!`].
+///
+/// ```
+/// # use ggbay_core::{Device, Provider, Result};
+/// # struct Abacus;
+/// # impl Provider for Abacus {
+/// #     fn name(&self) -> &str { "Abacus" }
+/// #     fn maker(&self) -> &str { "example" }
+/// #     fn devices(&self) -> Result<Vec<std::sync::Arc<dyn Device>>> { Ok(Vec::new()) }
+/// # }
+/// ggbay_ffi::export_static!(ggml_backend_abacus_reg, Abacus);
+/// # fn main() { assert!(ggml_backend_abacus_reg().is_null(), "no ggml is linked in"); }
+/// ```
+#[macro_export]
+macro_rules! export_static {
+    ($name:ident, $provider:expr $(,)?) => {
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> *mut ::std::ffi::c_void {
+            static GGBAY_PLUGIN: $crate::export::Plugin =
+                $crate::export::Plugin::new(|| ::std::boxed::Box::new($provider));
+            GGBAY_PLUGIN.init_for_linked_ggml()
+        }
     };
 }

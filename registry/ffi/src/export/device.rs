@@ -103,6 +103,10 @@ impl DeviceState {
         self.site.device
     }
 
+    pub fn name(&self) -> &str {
+        &self.info.name
+    }
+
     pub fn summary(&self) -> String {
         format!("{}: {} ({})", self.info.name, self.info.description, self.info.kind)
     }

@@ -1,6 +1,6 @@
 //! The program that loaded the plugin: a ggml, or ggbay's registry.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ggbay_core::{DType, Error, Result};
@@ -9,7 +9,7 @@ use log::{Level, LevelFilter};
 use crate::abi::*;
 use crate::ggml::{self, Ggml, Meanings, Symbols};
 use crate::ops::Numbering;
-use crate::system::{Module, function};
+use crate::system::function;
 
 pub(super) enum Host {
     Ggml(Box<Ggml>),
@@ -20,14 +20,14 @@ pub(super) enum Host {
 unsafe impl Sync for Host {}
 
 impl Host {
-    /// The ggml that a module has, or why it cannot be served.
-    pub fn ggml(module: Option<Module>) -> Result<Self, String> {
-        let module = module.ok_or(
-            "it does not export ggml's functions; link ggml as a shared library, or export them \
-             from the program (-rdynamic)",
+    /// The ggml that has these functions, or why it cannot be served.
+    pub fn ggml(symbols: Option<Symbols>) -> Result<Self, String> {
+        let symbols = symbols.ok_or(
+            "it does not export ggml's functions; link ggml as a shared library, export them from \
+             the program (-rdynamic), or link ggbay's static library along with ggml",
         )?;
         // SAFETY: functions of ggml's names are ggml's.
-        unsafe { Ggml::new(Symbols::of(module.keep())) }.map(|ggml| Self::Ggml(Box::new(ggml)))
+        unsafe { Ggml::new(symbols) }.map(|ggml| Self::Ggml(Box::new(ggml)))
     }
 
     /// # Safety
@@ -110,8 +110,32 @@ impl Host {
 
     /// Whether the host has a device of this name already. Our registry settles clashes itself.
     pub fn has_device(&self, name: &str) -> bool {
-        let name = c_text(name);
-        self.is_ggml() && ggml_finds("ggml_backend_dev_by_name", name.as_ptr()) == Some(true)
+        const LOOKUP: &str = "ggml_backend_dev_by_name";
+        let (Self::Ggml(ggml), name) = (self, c_text(name)) else { return false };
+        // SAFETY: the function's type.
+        match unsafe { ggml.symbols.get::<Finder<*const c_char>>(LOOKUP) } {
+            // SAFETY: it takes a C string.
+            Ok(find) => !unsafe { find(name.as_ptr()) }.is_null(),
+            Err(_) => ggml_finds(LOOKUP, name.as_ptr()) == Some(true),
+        }
+    }
+
+    /// Whether a backend that the host has already offers this extension.
+    pub fn has_extension(&self, name: &CStr) -> bool {
+        type Ask = unsafe extern "C" fn(*mut RawReg, *const c_char) -> *mut c_void;
+        let Self::Ggml(ggml) = self else { return false };
+        // SAFETY: these are the functions' types, and each index is below the count.
+        unsafe {
+            let (Ok(count), Ok(get), Ok(ask)) = (
+                ggml.symbols.get::<unsafe extern "C" fn() -> usize>("ggml_backend_reg_count"),
+                ggml.symbols
+                    .get::<unsafe extern "C" fn(usize) -> *mut RawReg>("ggml_backend_reg_get"),
+                ggml.symbols.get::<Ask>("ggml_backend_reg_get_proc_address"),
+            ) else {
+                return false;
+            };
+            (0..count()).any(|index| !ask(get(index), name.as_ptr()).is_null())
+        }
     }
 
     /// What to log when the user has not said.
@@ -174,11 +198,12 @@ pub(super) fn ggml_lacks_a_cpu() -> bool {
     ggml_finds("ggml_backend_dev_by_type", KIND_CPU) == Some(false)
 }
 
+type Finder<K> = unsafe extern "C" fn(K) -> *mut c_void;
+
 /// Looks a device up in ggml's registry, if the process has one. `K` is the lookup's argument.
 fn ggml_finds<K>(lookup: &str, key: K) -> Option<bool> {
     let module = ggml::find_in_process(lookup)?;
     // SAFETY: both callers give the type of their lookup's only argument.
-    let device =
-        unsafe { function::<unsafe extern "C" fn(K) -> *mut c_void>(module.address(lookup)?)(key) };
+    let device = unsafe { function::<Finder<K>>(module.address(lookup)?)(key) };
     Some(!device.is_null())
 }

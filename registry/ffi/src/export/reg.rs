@@ -26,6 +26,11 @@ pub(super) struct Export {
 // SAFETY: the C structure never changes.
 unsafe impl Sync for Export {}
 
+/// The name of an extension that only this backend has. Every copy of it answers, with no function.
+pub(super) fn mark(provider: &dyn Provider) -> CString {
+    c_text(&format!("ggbay:{}:{}", provider.maker(), provider.name()))
+}
+
 impl Export {
     pub fn new(host: Host, provider: &'static dyn Provider) -> &'static Self {
         let host = &*Box::leak(Box::new(host));
@@ -57,6 +62,11 @@ impl Export {
             Ok(devices.into_iter().map(export).collect())
         };
         self.devices.get_or_init(list).as_deref().map_err(Clone::clone)
+    }
+
+    /// The devices' names as the host knows them.
+    pub fn names(&'static self) -> Result<Vec<String>> {
+        Ok(self.devices()?.iter().map(|device| device.name().into()).collect())
     }
 
     /// Tells a ggml host's user of each device, or why there is none.
@@ -104,8 +114,12 @@ unsafe extern "C" fn device(reg: *mut RawReg, index: usize) -> *mut RawDevice {
     unsafe { state(reg) }.listed().get(index).map_or(null_mut(), |device| device.raw())
 }
 
-unsafe extern "C" fn proc_address(_: *mut RawReg, name: *const c_char) -> *mut c_void {
-    // SAFETY: the name is a C string.
-    let known = !name.is_null() && unsafe { CStr::from_ptr(name) } == SET_THREADS;
-    if known { stream::set_threads as SetThreads as *mut c_void } else { null_mut() }
+unsafe extern "C" fn proc_address(reg: *mut RawReg, name: *const c_char) -> *mut c_void {
+    // SAFETY: as in `name`, and the name is a C string.
+    let (export, name) = unsafe { (state(reg), (!name.is_null()).then(|| CStr::from_ptr(name))) };
+    match name {
+        Some(name) if name == SET_THREADS => stream::set_threads as SetThreads as *mut c_void,
+        Some(name) if name == &*mark(export.provider) => reg.cast(),
+        _ => null_mut(),
+    }
 }

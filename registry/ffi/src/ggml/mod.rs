@@ -1,5 +1,6 @@
 //! A ggml that is loaded in this process: its functions, and the layout that it has.
 
+pub(crate) mod linked;
 mod meanings;
 mod probe;
 
@@ -26,6 +27,19 @@ pub(crate) struct Symbols(pub Lookup);
 impl Symbols {
     pub fn of(module: &'static Module) -> Self {
         Self(Box::new(|name| module.address(name)))
+    }
+
+    /// Those of the ggml that is nearest to the caller.
+    pub fn of_process() -> Option<Self> {
+        find_in_process(CORE_SYMBOL).map(|module| Self(Box::new(move |name| module.address(name))))
+    }
+
+    /// # Safety
+    /// The symbols are a ggml's.
+    pub unsafe fn version(&self) -> Option<String> {
+        type Version = unsafe extern "C" fn() -> *const c_char;
+        // SAFETY: the caller's promise, and the function's type.
+        unsafe { self.get::<Version>("ggml_version").ok().map(|get| rust_text(get())) }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -85,11 +99,9 @@ impl Ggml {
     /// # Safety
     /// As for [`Ggml::new`].
     pub unsafe fn described_by(table: &Table, symbols: Symbols) -> Result<Self, String> {
-        // SAFETY: the caller's promise, and the function's type.
-        let version = unsafe {
-            let version = symbols.get::<unsafe extern "C" fn() -> *const c_char>("ggml_version");
-            version.map_or("no version".into(), |get| format!("version {}", rust_text(get())))
-        };
+        // SAFETY: the caller's promise.
+        let version = unsafe { symbols.version() };
+        let version = version.map_or("no version".into(), |version| format!("version {version}"));
         let known = table.range();
         // SAFETY: the caller's promise.
         unsafe { Self::probed(table, symbols) }.map_err(|misfit| match misfit {

@@ -2,13 +2,14 @@
 
 use std::ffi::c_void;
 use std::ptr::NonNull;
+use std::sync::Mutex;
 
 use ggbay_core::Op;
 use ggbay_core::op::Unary;
 use ggbay_testkit::Package;
 
 use super::program::base_of;
-use crate::ggml::{Ggml, GraphFeatures, Symbols};
+use crate::ggml::{Ggml, GraphFeatures, Symbols, linked};
 
 /// A release, with one function replaced or taken out.
 fn changed(function: &'static str, replacement: Option<*const ()>) -> Result<Ggml, String> {
@@ -54,6 +55,25 @@ fn each_release_is_recognized() {
             if package == Package::GGML_LONG_NAMES { 432 } else { 336 }
         );
     }
+}
+
+#[test]
+#[ignore = "needs stock llama.cpp: run `cargo xtask test`"]
+fn static_libraries_refer_to_every_function_that_is_asked_for() {
+    static ASKED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    for package in [Package::LLAMA_7126, Package::LLAMA_9222, Package::LLAMA_1_0] {
+        let base = base_of(package);
+        let lookup = move |name: &str| {
+            ASKED.lock().unwrap().push(name.into());
+            base.address(name)
+        };
+        // SAFETY: the symbols are a ggml's.
+        unsafe { Ggml::new(Symbols(Box::new(lookup))) }.unwrap();
+    }
+    // Only the import adapter needs to know a ggml's types.
+    let mut missing = ASKED.lock().unwrap().clone();
+    missing.retain(|name| !linked::NAMES.contains(&&**name) && !name.starts_with("dequantize_"));
+    assert!(missing.is_empty(), "add these to the table in ggml/linked.rs: {missing:?}");
 }
 
 #[test]
