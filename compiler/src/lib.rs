@@ -27,4 +27,4 @@ pub use access::{Access, IsPacked, Matrix, accesses};
 pub use compile::{Plan, Step, compile, supports};
 pub use kernel::{Argument, Memory, Pointer, Scratch, Variant, codebooks};
 pub use plan::{Cost, Gemm, GemmRoute, Launch, Work};
-pub use target::{Capabilities, Facts, FreeMemory, Inquiry, Retarget, Target, Tuning, Way};
+pub use target::{Capabilities, Facts, FreeMemory, Inquiry, Retarget, Target, Tier, Tuning, Way};

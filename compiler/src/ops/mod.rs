@@ -28,6 +28,7 @@ mod streams;
 mod tile;
 mod training;
 mod vision;
+pub(crate) mod wave;
 mod window;
 
 use std::sync::Arc;

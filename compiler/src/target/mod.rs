@@ -1,9 +1,13 @@
 //! All that the compiler knows besides the graph. Every choice follows from it, never from a name.
 
+mod fragments;
+mod tier;
 mod tuning;
 mod vendor;
 
+pub use fragments::Fragments;
 use ggbay_kernels::Source;
+pub use tier::Tier;
 pub use tuning::Tuning;
 pub use vendor::{FreeMemory, Inquiry, Retarget, Vendor, Works};
 
@@ -64,11 +68,15 @@ pub struct Capabilities {
     pub dot_product: bool,
     /// Halves become floats in registers.
     pub half_floats: bool,
+    /// Two products of halves are one instruction.
+    pub packed_halves: bool,
     /// A load can be kept from pushing other data out of the cache.
     pub streamed_loads: bool,
     /// The driver fits any kernel into the largest work-group.
     pub large_work_groups: bool,
+    /// A matrix instruction with kernels of its own, or else one that shares them.
     pub matrix_unit: Option<MatrixUnit>,
+    pub fragments: Option<Fragments>,
 }
 
 /// Instructions that multiply 16 by 16 halves with 16 by 8.
@@ -111,6 +119,11 @@ impl Target {
     /// The same device in plain OpenCL C, without CLBlast.
     pub fn portable(&self) -> Self {
         Self { fusion: self.fusion, ..Self::new(self.facts.clone(), Capabilities::default()) }
+    }
+
+    /// The device's shared matrix instruction, unless the tuning asks for a stand-in.
+    pub(crate) fn fragments(&self) -> Option<Fragments> {
+        Fragments::stand_in(self.tuning.matrix_stand_in).or(self.capabilities.fragments)
     }
 
     /// The work-group size closest to `wanted` that the device allows.

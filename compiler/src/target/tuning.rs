@@ -21,6 +21,8 @@ macro_rules! knobs {
                 if facts.many_registers {
                     tuning.tiled_first = 0;
                 }
+                tuning.tiled_integer = capabilities.dot_product.into();
+                tuning.attention_halves = capabilities.packed_halves.into();
                 capabilities.vendor.inspect(|vendor| (vendor.tune)(&mut tuning));
                 tuning
             }
@@ -71,6 +73,14 @@ knobs! {
     tiled_first: [0, 1, 2, 3, 4], default [1, 2];
     /// Steps of its inner loop that are unrolled.
     tiled_unroll: [1, 4, 8, 16, 32], default [8, 1];
+    /// Whether many columns become 8-bit integers. They do where dot products are an instruction.
+    tiled_integer: [0, 1], default [0, 0];
+    /// As `tiled_first`, for the products by dot products and by shared matrix instructions.
+    planar_first: [0, 1, 2, 3, 4, 5], default [3, 5];
+    /// The groups of 32 elements that those bring into local memory at a time.
+    planar_groups: [1, 2, 4], default [2, 2];
+    /// For tests, a matrix instruction played slowly: RDNA 3's, RDNA 4's, or DPAS in 8 or 16 lanes.
+    matrix_stand_in: [0, 1, 2, 3, 4], default [0, 0];
     /// Threads in a work-group of attention for few queries.
     attention_threads: [64, 128, 256, 512, 1024], default [256, 64];
     /// Keys that each of its threads has under way.
@@ -79,6 +89,10 @@ knobs! {
     attention_whole: [256, 512, 1024, 2048], default [512, 512];
     /// Whether many queries take the portable tiled kernel, where they take no tensor cores.
     attention_tiled: [0, 1], default [1, 1];
+    /// Whether that kernel multiplies pairs of halves. It does where those are an instruction.
+    attention_halves: [0, 1], default [0, 0];
+    /// Steps of its inner loops that are unrolled.
+    attention_unroll: [1, 2, 4], default [4, 4];
     /// Threads in a work-group of tensor-core attention.
     attention_tensor_threads: [64, 128, 256], default [128, 128];
     /// The turns that one work-group may take over a small op, to join it with its neighbours.

@@ -3,29 +3,79 @@
 // A team of 16 threads takes four rows of a band. For each TILE keys, thread l scores keys l,
 // l + 16 and so on, and then sums every 16th four of the values' elements. Keys and values take
 // turns in one buffer of local memory, CHUNK elements of each at a time.
+// With HALVES, all of that is in pairs of halves (words.cl), and keys l and l + 16 are such a pair.
 
-#include "attention/band.cl"
+#include "attention/staging.cl"
+#include "attention/words.cl"
 
 #define ROWS (THREADS / 4)
-// The odd length of a row, in fours, keeps neighbouring keys on different banks.
-#define PITCH (CHUNK / 4 + 1)
+// The odd length of a row, in four words, keeps neighbouring keys on different banks.
+#define K_PITCH (CHUNK / 4 / PER_WORD | 1)
+#define V_PITCH (CHUNK / 4 + 1)
 #define OWN_KEYS (TILE / 16)
 #define OWN_FOURS CEIL_DIV(DV, 64)
+// The words of a score that make a run.
+#define RUN 16
 
 // Fills the buffer with a chunk of the keys from `first` on, and zeros past the band's span.
-#define STAGE(T, row_of, start, size)                                                       \
-    for (uint i = thread; i < TILE * (size / 8); i += THREADS) {                            \
-        const uint key = i / (size / 8), piece = i % (size / 8);                            \
-        const T##_Row row = row_of(a, band.cache, min(first + key, band.span.y - 1));       \
+#define STAGE_FLOATS(T, row_of)                                                                          \
+    for (uint i = get_local_id(0); i < TILE * (size / 8); i += THREADS) {                                \
+        const uint key = i / (size / 8), piece = i % (size / 8);                                         \
+        const T##_Row row = row_of(a, band.cache, min(first + key, band.span.y - 1));                    \
         const float8 x = first + key < band.span.y ? T##_load8(row, start + 8 * piece) : (float8)(0.0f); \
-        tile[key * PITCH + 2 * piece] = x.lo;                                               \
-        tile[key * PITCH + 2 * piece + 1] = x.hi;                                           \
+        tile[key * V_PITCH + 2 * piece] = as_uint4(x.lo);                                                \
+        tile[key * V_PITCH + 2 * piece + 1] = as_uint4(x.hi);                                            \
     }
+
+INLINE void stage_keys(local uint4 *tile, Attention a, Band band, uint first, uint start, uint size) {
+#if HALVES
+    for (uint i = get_local_id(0); i < TILE * (size / 8); i += THREADS) {
+        const uint key = i / (size / 8), piece = i % (size / 8);
+        tile[key * K_PITCH + piece] = key_halves(a, band, first + key, start + 8 * piece);
+    }
+#else
+    STAGE_FLOATS(K, key_row)
+#endif
+}
+
+INLINE void stage_values(local uint4 *tile, Attention a, Band band, uint first, uint start, uint size) {
+#if HALVES
+    for (uint i = get_local_id(0); i < TILE / 2 * (size / 8); i += THREADS) {
+        const uint pair = i / (size / 8), piece = i % (size / 8), key = first + pair / 16 * 32 + pair % 16;
+        const uint8 pairs = value_pairs(a, band, key, key + 16, start + 8 * piece);
+        tile[pair * V_PITCH + 2 * piece] = pairs.lo;
+        tile[pair * V_PITCH + 2 * piece + 1] = pairs.hi;
+    }
+#else
+    STAGE_FLOATS(V, value_row)
+#endif
+}
+
+// Element e of four queries, or zeros past their end.
+INLINE float4 query_elements(Attention a, global const uchar *const *rows, uint e) {
+    const uint d = min(e, DK - 1u);
+    const float4 own = (float4)(get_in(a.q, rows[0], d), get_in(a.q, rows[1], d), get_in(a.q, rows[2], d), get_in(a.q, rows[3], d));
+    return (e < DK ? a.scale : 0.0f) * own;
+}
+
+// What four queries are divided by. Below 2^-5, no run of their products with halves can overflow.
+INLINE float4 query_sizes(Attention a, global const uchar *const *rows, local float *scratch) {
+#if HALVES
+    float4 own = 0x1p-60f;
+    for (uint e = get_local_id(0) % 16; e < DK; e += 16) own = fmax(own, fabs(query_elements(a, rows, e)));
+    float largest[4] = {own.x, own.y, own.z, own.w};
+    team_reduce(largest, 4, 16, true, scratch);
+    return as_float4(as_uint4((float4)(largest[0], largest[1], largest[2], largest[3])) & 0x7f800000u) * 64.0f;
+#else
+    return 1.0f;
+#endif
+}
 
 KERNEL attention_tiled(PARAMETERS) {
     ARGUMENTS;
     // Queries and weights hold a team's four rows side by side.
-    local float4 queries[ROWS / 4][DK8 + 1], weights[ROWS / 4][TILE + 1], tile[TILE * PITCH];
+    local uint4 queries[ROWS / 4][DK8 / PER_WORD + 1], weights[ROWS / 4][TILE / PER_WORD + 1];
+    local uint4 tile[TILE / PER_WORD * (V_PITCH + HALVES)];
     local float scratch[TEAM_SCRATCH(4, 16)];
     const uint thread = get_local_id(0), team = thread / 16, lane = thread % 16;
     const Band band = open_band(a, ROWS, TILE);
@@ -42,11 +92,10 @@ KERNEL attention_tiled(PARAMETERS) {
         total[r] = 0.0f;
         UNROLL for (uint f = 0; f < OWN_FOURS; f++) sum[r][f] = 0.0f;
     }
-    for (uint e = lane; e < DK8; e += 16) {
-        const uint d = min(e, DK - 1u);
-        const float4 own = (float4)(get_in(a.q, query_rows[0], d), get_in(a.q, query_rows[1], d),
-                                    get_in(a.q, query_rows[2], d), get_in(a.q, query_rows[3], d));
-        queries[team][e] = (e < DK ? a.scale : 0.0f) * own;
+    const float4 sizes = query_sizes(a, query_rows, scratch);
+    for (uint word = lane; word < DK8 / PER_WORD; word += 16) {
+        const uint e = PER_WORD * word;
+        queries[team][word] = to_words(query_elements(a, query_rows, e) / sizes, query_elements(a, query_rows, e + HALVES) / sizes);
     }
 
     for (uint first = band.span.x; first < band.span.y; first += TILE) {
@@ -55,14 +104,21 @@ KERNEL attention_tiled(PARAMETERS) {
         UNROLL for (uint start = 0; start < DK8; start += CHUNK) {
             const uint size = DK8 - start < CHUNK ? DK8 - start : CHUNK;
             if (start > 0) BARRIER;
-            STAGE(K, key_row, start, size)
+            stage_keys(tile, a, band, first, start, size);
             BARRIER;
-            UNROLL_BY(4) for (uint e = 0; e < size; e += 4) {
-                local const float4 *q = queries[team] + start + e;
-                UNROLL for (uint j = 0; j < OWN_KEYS; j++) {
-                    const float4 key = tile[(lane + 16 * j) * PITCH + e / 4];
-                    products[j] = products[j] + q[0] * key.x + q[1] * key.y + q[2] * key.z + q[3] * key.w;
+            UNROLL_BY(1) for (uint word = 0; word < size / PER_WORD; word += RUN) {
+                Run runs[OWN_KEYS];
+                UNROLL for (uint j = 0; j < OWN_KEYS; j++) runs[j] = open_run(products[j]);
+                UNROLL_BY(STEPS) for (uint step = 0; step < RUN; step += 4) {
+                    const uint e = word + step;
+                    if (size / PER_WORD % RUN != 0 && e >= size / PER_WORD) continue;
+                    local const uint4 *q = queries[team] + start / PER_WORD + e;
+                    UNROLL for (uint j = 0; j < OWN_KEYS; j++) {
+                        const uint4 key = tile[(lane + 16 * j) * K_PITCH + e / 4];
+                        UNROLL for (uint i = 0; i < 4; i++) runs[j] = add_products(runs[j], q[i], word_of(key, i));
+                    }
                 }
+                UNROLL for (uint j = 0; j < OWN_KEYS; j++) products[j] = close_run(runs[j], products[j]);
             }
         }
 
@@ -71,7 +127,7 @@ KERNEL attention_tiled(PARAMETERS) {
             highest[r] = top[r];
             UNROLL for (uint j = 0; j < OWN_KEYS; j++) {
                 const float bias = bias_of(a, band.cache, masks[r], first + lane + 16 * j, band.span.y);
-                score[r][j] = biased_score(a, as_float(word_of(as_uint4(products[j]), r)), slope[r], bias);
+                score[r][j] = biased_score(a, as_float(word_of(as_uint4(products[j] * sizes), r)), slope[r], bias);
                 highest[r] = fmax(highest[r], score[r][j]);
             }
         }
@@ -86,29 +142,31 @@ KERNEL attention_tiled(PARAMETERS) {
                 total[r] += score[r][j];
             }
         }
-        UNROLL for (uint j = 0; j < OWN_KEYS; j++) weights[team][lane + 16 * j] = (float4)(score[0][j], score[1][j], score[2][j], score[3][j]);
+#define SCORES(j) (float4)(score[0][j], score[1][j], score[2][j], score[3][j])
+        UNROLL for (uint j = 0; j < OWN_KEYS; j += PER_WORD) weights[team][lane + 16 * j / PER_WORD] = to_words(SCORES(j), SCORES(j + HALVES));
 
         UNROLL for (uint start = 0; start < DV8; start += CHUNK) {
             const uint size = DV8 - start < CHUNK ? DV8 - start : CHUNK;
             BARRIER;
-            STAGE(V, value_row, start, size)
+            stage_values(tile, a, band, first, start, size);
             BARRIER;
-            UNROLL_BY(4) for (uint key = 0; key < TILE; key++) {
-                const float4 weight = weights[team][key];
-                UNROLL for (uint own = 0; own < size; own += 64) {
-                    const float4 value = tile[key * PITCH + min(own / 4 + lane, size / 4 - 1)];
-                    const uint f = (start + own) / 64;
-                    sum[0][f] += weight.x * value;
-                    sum[1][f] += weight.y * value;
-                    sum[2][f] += weight.z * value;
-                    sum[3][f] += weight.w * value;
+            Run runs[CEIL_DIV(CHUNK, 64)][4];
+            UNROLL for (uint i = 0; i < 4 * CEIL_DIV(size, 64); i++) runs[i / 4][i % 4] = open_run(sum[i % 4][start / 64 + i / 4]);
+            UNROLL_BY(STEPS) for (uint word = 0; word < TILE / PER_WORD; word++) {
+                const uint4 weight = weights[team][word];
+                UNROLL for (uint f = 0; f < CEIL_DIV(size, 64); f++) {
+                    const uint4 value = tile[word * V_PITCH + min(16 * f + lane, size / 4 - 1)];
+                    UNROLL for (uint r = 0; r < 4; r++) runs[f][r] = add_products(runs[f][r], value, word_of(weight, r));
                 }
+            }
+            UNROLL for (uint i = 0; i < 4 * CEIL_DIV(size, 64); i++) {
+                sum[i % 4][start / 64 + i / 4] = close_run(runs[i / 4][i % 4], sum[i % 4][start / 64 + i / 4]);
             }
         }
         BARRIER;
     }
 
-    // NaN where a row has a sum that is not finite, else 0.
+    // NaN where a row has a sum that is not finite, else 0. Large values do that to narrow sums.
     float spoilt[4] = {0.0f};
     UNROLL for (uint i = 0; i < 4 * OWN_FOURS; i++) spoilt[i % 4] += sum4(sum[i % 4][i / 4] * 0.0f);
     team_reduce(spoilt, 4, 16, false, scratch);
@@ -119,7 +177,7 @@ KERNEL attention_tiled(PARAMETERS) {
         const bool real = band.first_row + 4 * team + r < band.rows;
         global float *out = result_row(a, i.x, i.y, band.batch, band.split);
         factor[r] = close_row(a, out, real && lane == 0, top[r], total[r], i.y);
-        spoilt[r] = HAS_MASK && real ? spoilt[r] : 0.0f;
+        spoilt[r] = (HAS_MASK || NARROW_SUMS) && real ? spoilt[r] : 0.0f;
         UNROLL for (uint f = 0, e = 4 * lane; f < OWN_FOURS; f++, e += 64) {
             if (!real || isnan(spoilt[r])) continue;
             put_pair(out, e, sum[r][f].lo * factor[r]);

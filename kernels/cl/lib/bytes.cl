@@ -56,6 +56,17 @@ INLINE float4 biased_bytes(uint word) {
     return as_float4((placed & 0x007f8000u) | 0x43800000u);
 }
 
+// Four floats from -128 to 127, rounded to signed bytes.
+INLINE uint round_to_bytes(float4 x) {
+    // Adding 1.5 * 2^23 leaves the rounded integer in the low bits.
+    const uint4 q = as_uint4(x + 12582912.0f);
+    return permute_bytes(permute_bytes(q.x, q.y, 0x40), permute_bytes(q.z, q.w, 0x40), 0x5410);
+}
+
+INLINE uint4 to_halves8(float8 x) {
+    return (uint4)(to_halves(x.s01), to_halves(x.s23), to_halves(x.s45), to_halves(x.s67));
+}
+
 INLINE void clear_bytes(global uchar *p, uint count) {
     for (uint i = 0; i < count; i++) p[i] = 0;
 }

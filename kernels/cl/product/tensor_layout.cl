@@ -7,6 +7,8 @@
 // - For WARP_GROUPS, word 64 (p / 8) + 8 c + (p % 8 xor c) has pair p of each group of column c.
 // A thread takes a piece of 16 elements at a time, which make two words.
 
+#include "product/scaling.cl"
+
 // The first of the four elements that are run `i` of piece `n`.
 INLINE uint run_of_piece(uint n, uint i) {
 #if WARP_GROUPS
@@ -14,12 +16,6 @@ INLINE uint run_of_piece(uint n, uint i) {
 #else
     return 16 * n + 4 * i;
 #endif
-}
-
-// What brings this magnitude just below 2^15, and its inverse.
-INLINE float2 scales_for(float largest) {
-    const uint exponent = clamp(as_uint(largest) >> 23, 32u, 254u);
-    return (float2)(as_float((268 - exponent) << 23), as_float((exponent - 14) << 23));
 }
 
 INLINE void store_piece(global uint4 *panel, uint pitch, uint c, uint n, const float4 *x, float shrink) {

@@ -42,7 +42,7 @@ impl ClDevice {
         info.pci_address = facts.pci_address.clone();
         let cache = Cache::new(settings.options.cache_dir.as_deref(), driver);
         let verdicts = settings.self_check.then(|| Arc::new(Verdicts::new(&name, cache)));
-        let hoped = vendor::capabilities(attributes, facts, |_| !settings.options.portable);
+        let hoped = vendor::capabilities(attributes, facts, |it| settings.options.tier.allows(&it));
         let [portable, at_best] =
             [Capabilities::default(), hoped].map(|it| Target::new(facts.clone(), it));
         let lazy = Arc::new(LazyShared::new(name, hardware, settings.options.clone()));

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use ggbay_compiler::Tier;
 use ggbay_compiler::vendor::made_up;
 use ggbay_core::__private::is_privileged;
 use ggbay_core::__private::settings::{choice, path, switch, text};
@@ -20,8 +21,10 @@ pub(crate) struct Settings {
 impl Settings {
     pub(crate) fn from_env() -> Result<Self> {
         let clblast = [("auto", ""), ("on", ",clblast=1"), ("off", ",clblast=0")];
+        let tiers =
+            [("accelerated", Tier::Accelerated), ("dot", Tier::Dot), ("portable", Tier::Portable)];
         let options = Options {
-            portable: choice("GGBAY_OPENCL_TIER", &[("accelerated", false), ("portable", true)])?,
+            tier: choice("GGBAY_OPENCL_TIER", &tiers)?,
             fusion: choice("GGBAY_OPENCL_FUSION", &[("on", true), ("off", false)])?,
             profile: switch("GGBAY_PROFILE")?,
             cache_dir: cache_dir()?,

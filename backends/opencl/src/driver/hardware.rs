@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ggbay_compiler::{Facts, FreeMemory, Inquiry, vendor};
+use ggbay_compiler::{Facts, FreeMemory, Inquiry, Tier, vendor};
 use ggbay_core::DeviceKind;
 use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, Device};
 use opencl3::platform::Platform;
@@ -12,7 +12,7 @@ use super::cl::{Called, ClResult, fork, nvml};
 /// How a device is to be used.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Options {
-    pub(crate) portable: bool,
+    pub(crate) tier: Tier,
     pub(crate) fusion: bool,
     pub(crate) profile: bool,
     pub(crate) cache_dir: Option<PathBuf>,

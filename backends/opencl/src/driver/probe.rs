@@ -1,6 +1,6 @@
 //! Finds a device's capabilities by building and running a kernel that uses them.
 
-use ggbay_compiler::{Capabilities, Launch, probe, vendor};
+use ggbay_compiler::{Capabilities, Launch, Tier, probe, vendor};
 
 use super::cl::{ClResult, Context, Queue};
 use super::{Bindings, Cache, Hardware, Loaded, programs};
@@ -12,9 +12,12 @@ pub(super) struct Prober<'a> {
 }
 
 impl Prober<'_> {
-    pub(super) fn capabilities(&self, hardware: &Hardware) -> ClResult<Capabilities> {
+    pub(super) fn capabilities(&self, hardware: &Hardware, tier: Tier) -> ClResult<Capabilities> {
         let mut failure = None;
         let found = vendor::capabilities(&hardware.attributes, &hardware.facts, |capabilities| {
+            if !tier.allows(&capabilities) {
+                return false;
+            }
             let works = self.works(&probe::launch(&hardware.facts, capabilities));
             works.unwrap_or_else(|error| {
                 log::debug!("no {capabilities:?}: {error}");

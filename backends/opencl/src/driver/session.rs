@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use ggbay_compiler::{Capabilities, Target, Tuning};
+use ggbay_compiler::{Target, Tuning};
 use ggbay_core::Result;
 
 use super::cl::{ClError, ClResult, Context, Queue};
@@ -34,13 +34,10 @@ impl Session {
         let queue = Arc::new(Queue::new(&context, options.profile).map_err(failed)?);
         let cache = Arc::new(Cache::new(options.cache_dir.as_deref(), &hardware.driver));
         let prober = Prober { context: &context, queue: &queue, cache: &cache };
-        let capabilities = match options.portable {
-            true => Capabilities::default(),
-            false => prober.capabilities(hardware).map_err(failed)?,
-        };
+        let capabilities = prober.capabilities(hardware, options.tier).map_err(failed)?;
         let mut target = Target::new(hardware.facts.clone(), capabilities);
-        (target.tuning, target.fusion) =
-            (stored_tuning(&target, &cache).with(&options.knobs)?, options.fusion);
+        let tuning = stored_tuning(&target, &cache).with(options.tier.knobs())?;
+        (target.tuning, target.fusion) = (tuning.with(&options.knobs)?, options.fusion);
         let changes = target.tuning.changes_from(&target.default_tuning());
         log::debug!("{name}: {:?}, {capabilities:?}, tuned as [{changes}]", target.facts);
         let programs = Programs::new(context.clone(), cache.clone(), &target.facts);
@@ -80,7 +77,7 @@ fn stored_tuning(target: &Target, cache: &Cache) -> Tuning {
 
 #[cfg(test)]
 mod tests {
-    use ggbay_compiler::Facts;
+    use ggbay_compiler::{Capabilities, Facts};
 
     use super::*;
 

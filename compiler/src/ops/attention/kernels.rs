@@ -46,18 +46,6 @@ kernel! {
 }
 
 kernel! {
-    pub(super) struct Tiled = "attention_tiled" in ATTENTION_TILED {
-        switches {
-            tile: usize,
-            chunk: usize,
-        }
-        arguments {
-            a: Attention,
-        }
-    }
-}
-
-kernel! {
     pub(super) struct OnMatrixUnit = "attention_tensor" in ATTENTION_TENSOR {
         switches {
             warps: Option<Source>,

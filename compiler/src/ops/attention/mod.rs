@@ -1,9 +1,10 @@
 //! Fused attention: a vector kernel for few queries, and tiled ones for many.
 
 mod kernels;
+mod tiled;
 
 use ggbay_core::{DType, Op, Tensor, op};
-use kernels::{Attention, Merge, OnMatrixUnit, Spans, Tiled, Vector};
+use kernels::{Attention, Merge, OnMatrixUnit, Spans, Vector};
 
 use super::Choice;
 use super::site::{Site, are_f32, is_aligned, is_readable, need};
@@ -23,8 +24,6 @@ const KEYS_PER_SPLIT: usize = 128;
 const MAX_SPLITS: usize = 64;
 /// Rows (queries times heads that share their keys) from which a matrix unit wins.
 const TENSOR_ROWS: usize = 16;
-/// The same for the portable tiled kernel.
-const TILED_ROWS: usize = 32;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Operands {
@@ -169,22 +168,6 @@ impl Operands {
             a,
         };
         self.in_bands(out, kernel, threads, threads / 2 / shares);
-        Some(())
-    }
-
-    fn tiled(&self, out: &mut Emitter<'_>) -> Option<()> {
-        let (target, [dk, dv]) =
-            (out.target, self.heads().map(|head| head.next_multiple_of(SLICE)));
-        need(
-            target.tuning.attention_tiled == 1 && shape(self.q)[1] * self.sharing() >= TILED_ROWS,
-        )?;
-        let chunk = if dk.max(dv) <= WHOLE_HEAD { dk.max(dv) } else { 128 };
-        let fits = |&(threads, tile): &(usize, usize)| {
-            let fours = threads / 16 * (dk + tile + 2) + tile * (chunk / 4 + 1) + 2 * threads;
-            target.threads(threads) == threads && 16 * fours <= target.facts.local_bytes
-        };
-        let (threads, tile) = [(128, 32), (64, 32), (64, 16), (32, 16)].into_iter().find(fits)?;
-        self.in_bands(out, |a| Tiled { tile, chunk, a }, threads, threads / 4);
         Some(())
     }
 

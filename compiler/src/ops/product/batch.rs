@@ -8,7 +8,7 @@ use crate::ops::norm::RowNorm;
 use crate::ops::rope::{Rope, Rotation};
 use crate::ops::site::is_aligned;
 use crate::plan::Cost;
-use crate::target::MatrixUnit;
+use crate::target::{Fragments, MatrixUnit};
 
 /// The groups of `source.cl` and `part.cl`.
 pub(super) mod fields {
@@ -106,6 +106,8 @@ pub(crate) enum Route {
     Vector { bytes: bool },
     /// Many columns, on a matrix unit. BF16 weights need their columns as BF16 too.
     Tensor { unit: MatrixUnit, bfloat: bool },
+    /// Many columns, as halves by a matrix instruction, or else as bytes by dot products.
+    Planar(Option<Fragments>),
     /// Many columns, in plain OpenCL C.
     Tiled,
 }

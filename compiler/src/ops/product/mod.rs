@@ -1,11 +1,12 @@
 //! Matrix products, with what may be fused before and after them.
 //!
-//! Products that read the same columns form a [`Batch`], which takes one of three routes.
+//! Products that read the same columns form a [`Batch`], which takes one of several routes.
 
 mod batch;
 mod clblast;
 mod convolve;
 mod places;
+mod planar;
 mod tensor;
 mod tiled;
 mod vector;
@@ -61,7 +62,10 @@ fn route(target: &Target, w: Tensor, spread: &Spread, precision: Precision) -> R
     if spread.typical() <= few || spread.experts() > places::MAX_EXPERTS {
         Route::Vector { bytes: precision.allows_columns(Rounding::Q8) }
     } else {
-        unit.map_or(Route::Tiled, |unit| Route::Tensor { unit, bfloat })
+        let tensor = unit.map(|unit| Route::Tensor { unit, bfloat });
+        tensor
+            .or_else(|| planar::route(target, &w.layout, spread, precision))
+            .unwrap_or(Route::Tiled)
     }
 }
 
@@ -71,6 +75,7 @@ impl Batch {
         match self.route {
             Route::Vector { bytes } => vector::emit(out, self, bytes),
             Route::Tensor { unit, bfloat } => tensor::emit(out, self, unit, bfloat),
+            Route::Planar(fragments) => planar::emit(out, self, fragments),
             Route::Tiled => tiled::emit(out, self),
         }
         self.deferred.iter().for_each(|rope| rope.emit(out));

@@ -1,0 +1,23 @@
+// Keys and values as halves, for the kernels that bring them into local memory. Past the band's
+// span, and past a head, they are zeros.
+
+#include "attention/band.cl"
+#include K "attention/halves.cl"
+#include V "attention/halves.cl"
+
+INLINE uint4 key_halves(Attention a, Band b, uint key, uint e) {
+    return K_halves8(key_row(a, b.cache, min(key, b.span.y - 1)), min(e, DK8 - 8u), key < b.span.y && e < DK8);
+}
+
+INLINE uint4 value_halves(Attention a, Band b, uint key, uint e) {
+    return V_halves8(value_row(a, b.cache, min(key, b.span.y - 1)), min(e, DV8 - 8u), key < b.span.y && e < DV8);
+}
+
+// Elements e to e + 7 of two keys' values, paired element by element, since sums run along the keys.
+INLINE uint8 value_pairs(Attention a, Band b, uint key, uint other, uint e) {
+    const uint4 x = value_halves(a, b, key, e), y = value_halves(a, b, other, e);
+    uint8 pairs;
+    pairs.even = (x & 0xffffu) | y << 16;
+    pairs.odd = x >> 16 | (y & 0xffff0000u);
+    return pairs;
+}
