@@ -1,9 +1,16 @@
 //! Typed access to a tensor's bytes.
 
+use std::borrow::Cow;
+
 use ggbay_core::{Buffer, DType, Error, Layout, Region, Result};
 use half::{bf16, f16};
 
-/// A Rust type that a tensor can be read or written as. `u8` stands for the bytes of any type.
+use crate::convert::{bytes_of, convert, convert_into, elements_in, zeros};
+
+/// A Rust type that a tensor can be read or written as: its own, `u8` for its bytes, or `f32`.
+///
+/// `f32` is converted to and from any type. Floats are rounded or quantized, and integers must be
+/// exact. The types with a codebook (IQ1 to IQ3) can only be read.
 pub trait Element: bytemuck::Pod + sealed::Sealed {}
 
 mod sealed {
@@ -44,37 +51,43 @@ impl<'a> Data<'a> {
         Self { dtype: T::DTYPE, bytes: bytemuck::cast_slice(elements) }
     }
 
-    /// The bytes, if they are exactly one tensor of this layout.
-    pub fn filling(&self, name: &str, layout: &Layout) -> Result<&'a [u8]> {
-        check_type(self.dtype, layout)?;
-        let (needed, given) = (layout.extent(), self.bytes.len());
-        if needed != given {
-            let reason = format!("{name:?} is {layout}, {needed} bytes, but got {given} bytes");
-            return Err(Error::Invalid(reason));
-        }
-        Ok(self.bytes)
+    /// The bytes to store, if these are exactly one tensor of this layout.
+    pub fn filling(&self, name: &str, layout: &Layout) -> Result<Cow<'a, [u8]>> {
+        let (own, from) = (layout.dtype(), host_type(self.dtype, name, layout)?);
+        let (extent, given) = (layout.extent(), self.bytes.len());
+        let needed = if from == own { extent } else { bytes_of(from, elements_in(own, extent)) };
+        let reason = match from == own {
+            _ if needed == given => return convert(name, self.bytes, from, own),
+            true => format!("{needed} bytes, but got {given} bytes"),
+            false => format!("{} elements, but got {}", needed / 4, given / 4),
+        };
+        Err(Error::Invalid(format!("{name:?} is {layout}, {reason}")))
     }
 }
 
-fn check_type(given: Option<DType>, layout: &Layout) -> Result<()> {
-    match given {
-        Some(dtype) if dtype != layout.dtype() => {
-            Err(Error::Invalid(format!("{layout} cannot be read or written as {dtype}")))
-        }
-        _ => Ok(()),
+/// The type that a tensor's elements have on the app's side.
+fn host_type(given: Option<DType>, name: &str, layout: &Layout) -> Result<DType> {
+    match given.unwrap_or(layout.dtype()) {
+        dtype if [DType::F32, layout.dtype()].contains(&dtype) => Ok(dtype),
+        dtype => Err(Error::Invalid(format!(
+            "{name:?} is {layout}, and cannot be read or written as {dtype}"
+        ))),
     }
 }
 
-/// Allocates zeros, failing where the host cannot hold them.
-pub(crate) fn zeros<T: bytemuck::Zeroable>(bytes: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(bytes / size_of::<T>())
-        .map_err(|()| Error::OutOfMemory { device: "the host".into(), requested: bytes })
+/// Reads the elements of the tensor `name` in order, without the gaps of a strided view.
+pub fn read_dense<T: Element>(name: &str, buffer: &dyn Buffer, region: &Region) -> Result<Vec<T>> {
+    let (own, to) = (region.layout.dtype(), host_type(T::DTYPE, name, &region.layout)?);
+    if own == to {
+        return gather(buffer, region);
+    }
+    let mut values = zeros::<T>(bytes_of(to, region.layout.len()))?;
+    let into = bytemuck::cast_slice_mut(&mut values);
+    convert_into(name, (&gather::<u8>(buffer, region)?, own), (into, to)).map(|()| values)
 }
 
-/// Reads a tensor's elements in order, without the gaps of a strided view.
-pub(crate) fn read_dense<T: Element>(buffer: &dyn Buffer, region: &Region) -> Result<Vec<T>> {
+fn gather<T: Element>(buffer: &dyn Buffer, region: &Region) -> Result<Vec<T>> {
     let layout = &region.layout;
-    check_type(T::DTYPE, layout)?;
     let dtype = layout.dtype();
     let mut dense = zeros::<T>(Layout::new(dtype, &layout.shape())?.extent())?;
     let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut dense);

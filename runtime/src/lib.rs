@@ -28,6 +28,7 @@
 
 mod alloc;
 mod compare;
+mod convert;
 mod element;
 mod graph;
 mod plan;
@@ -43,3 +44,10 @@ pub use report::{MemoryUse, Schedule};
 pub use scheduler::{Outputs, Scheduler};
 pub use tensor::DeviceTensor;
 pub use tensor_set::{TensorSet, fits};
+
+/// What ggbay's own crates share. It is not a stable interface.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::convert::{check_writable, convert};
+    pub use crate::element::read_dense;
+}

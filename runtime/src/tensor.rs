@@ -79,9 +79,9 @@ impl DeviceTensor {
         &self.region.layout
     }
 
-    /// Replaces all of its data.
+    /// Replaces all of its data. `f32` is converted to its type.
     pub fn write<T: Element>(&self, data: &[T]) -> Result<()> {
-        self.write_at(0, Data::new(data).filling(&self.name, self.layout())?)
+        self.write_at(0, &Data::new(data).filling(&self.name, self.layout())?)
     }
 
     /// Replaces some bytes, `at` bytes from its start.
@@ -89,9 +89,9 @@ impl DeviceTensor {
         self.buffer(at, bytes.len())?.write(&self.region, at, bytes)
     }
 
-    /// Reads all of its elements.
+    /// Reads all of its elements: as they are stored, or converted to `f32`.
     pub fn read<T: Element>(&self) -> Result<Vec<T>> {
-        read_dense(&**self.backing.buffer()?, &self.region)
+        read_dense(&self.name, &**self.backing.buffer()?, &self.region)
     }
 
     /// Reads some bytes, `at` bytes from its start.

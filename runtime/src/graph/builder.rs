@@ -3,10 +3,12 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ggbay_core::__private::{updated, updates_first};
+use ggbay_core::__private::{sources, updated, updates_first};
 use ggbay_core::op::Precision;
 use ggbay_core::{DType, Error, Layout, Op, Place, Result, Signature};
 
+use super::advice::Refused;
+use super::label::Label;
 use super::{
     ComputeGraph, Names, Operation, Origin, Storage, Structure, Tensors, Value, View, Wiring,
 };
@@ -20,10 +22,11 @@ use crate::DeviceTensor;
 /// ```
 /// # use ggbay_core::DType;
 /// let g = ggbay_runtime::GraphBuilder::new();
-/// let a = g.input("a", DType::F32, &[8, 3])?;
-/// let b = g.input("b", DType::F32, &[5])?;
-/// let error = g.mul_mat(a, b).unwrap_err().to_string();
+/// let weights = g.input("weights", DType::F32, &[8, 3])?;
+/// let x = g.input("x", DType::F32, &[5])?;
+/// let error = g.mul_mat(weights, x).unwrap_err().to_string();
 /// assert!(error.contains("MUL_MAT(f32[8, 3], f32[5])"));
+/// assert!(error.ends_with(r#"a is "weights" and b is "x"; expected b to be [8]"#));
 /// # Ok::<(), ggbay_core::Error>(())
 /// ```
 pub struct GraphBuilder {
@@ -46,6 +49,16 @@ impl Parts {
         self.structure.storages.push(Storage { layout, origin, output: false });
         self.structure.storages.len() - 1
     }
+
+    /// A storage as its user knows it.
+    fn describe(&self, storage: usize) -> String {
+        match (self.names.0.get(&storage), self.structure.storages[storage].origin) {
+            (None, Origin::Node(node)) => {
+                format!("node {node} ({})", self.structure.nodes[node].signature.op().name())
+            }
+            _ => format!("{:?}", self.names.of(storage)),
+        }
+    }
 }
 
 impl GraphBuilder {
@@ -63,7 +76,7 @@ impl GraphBuilder {
         parts.inputs += 1;
         let storage = parts.push(layout, Origin::Input);
         parts.names.0.insert(storage, name.into());
-        Ok(self.whole(storage, layout))
+        Ok(self.whole(storage, layout, name))
     }
 
     /// The value of a weight, a cache or another tensor that outlives the graph.
@@ -77,7 +90,7 @@ impl GraphBuilder {
             parts.tensors.all.push((storage, tensor.clone()));
             storage
         });
-        self.whole(storage, layout)
+        self.whole(storage, layout, &tensor.name)
     }
 
     /// Keeps a value, so that it can be read after a run.
@@ -87,11 +100,11 @@ impl GraphBuilder {
         Ok(value)
     }
 
-    /// Names a value, or the source of a view, in schedules and comparisons.
+    /// Names a value, or the source of a view, in errors, schedules and comparisons.
     pub fn name(&self, value: Value, name: &str) -> Result<Value> {
         let storage = value.view_in(self.id)?.storage;
         self.parts.borrow_mut().names.0.insert(storage, name.into());
-        Ok(value)
+        Ok(Value { label: Label::new(name), ..value })
     }
 
     /// Limits the rounding in the product that made a value, and returns the value. Devices that
@@ -111,10 +124,11 @@ impl GraphBuilder {
 
     /// Adds any op, with a new result of the given layout. An absent source is `None`.
     pub fn apply(&self, op: Op, result: Layout, srcs: &[Option<Value>]) -> Result<Value> {
+        let signature = self.signature(op, result, srcs)?;
         let mut parts = self.parts.borrow_mut();
-        let dst = self.whole(parts.structure.storages.len(), result);
+        let dst = self.whole(parts.structure.storages.len(), result, "");
         let node = parts.structure.nodes.len();
-        self.push_node(&mut parts, op, dst, srcs)?;
+        self.push_node(&mut parts, signature, dst, srcs)?;
         parts.push(result, Origin::Node(node));
         Ok(dst)
     }
@@ -124,6 +138,7 @@ impl GraphBuilder {
     /// The target must not be a weight. It may be the op's own source where the op can run in
     /// place; any other overlap with a source gives unspecified values.
     pub fn apply_into(&self, op: Op, target: Value, srcs: &[Option<Value>]) -> Result<Value> {
+        let signature = self.signature(op, target.layout, srcs)?;
         let mut parts = self.parts.borrow_mut();
         let others = updated(&op).filter_map(|index| *srcs.get(index)?);
         for written in [target].into_iter().chain(others) {
@@ -134,7 +149,7 @@ impl GraphBuilder {
                 return Err(Error::Shape { op: op.name(), reason });
             }
         }
-        self.push_node(&mut parts, op, target, srcs)?;
+        self.push_node(&mut parts, signature, target, srcs)?;
         Ok(target)
     }
 
@@ -149,20 +164,48 @@ impl GraphBuilder {
         }
     }
 
-    fn whole(&self, storage: usize, layout: Layout) -> Value {
-        Value { builder: self.id, view: View { storage, offset: 0 }, layout }
+    fn whole(&self, storage: usize, layout: Layout, name: &str) -> Value {
+        let view = View { storage, offset: 0 };
+        Value { builder: self.id, view, layout, label: Label::new(name) }
+    }
+
+    /// Adds to an error about shapes who the sources are, and what shape was expected.
+    pub(super) fn explain(
+        &self,
+        error: Error,
+        srcs: &[Option<Value>],
+        call: &Refused<'_>,
+    ) -> Error {
+        let Error::Shape { op, mut reason } = error else { return error };
+        let parts = self.parts.borrow();
+        let storage = |at: usize| Some(srcs.get(at).copied()??.view_in(self.id).ok()?.storage);
+        let named = sources(&call.op).enumerate().filter_map(|(at, source)| {
+            Some(format!("{} is {}", source.name, parts.describe(storage(at)?)))
+        });
+        let named: Vec<_> = named.collect();
+        if !named.is_empty() {
+            reason += &format!(", where {}", named.join(" and "));
+        }
+        let fixed = |at| storage(at).is_some_and(|it| parts.structure.tensor(it).is_some());
+        reason.extend(call.expectation(fixed).map(|expected| format!("; {expected}")));
+        Error::Shape { op, reason }
+    }
+
+    fn signature(&self, op: Op, dst: Layout, srcs: &[Option<Value>]) -> Result<Signature> {
+        let layouts: Vec<_> = srcs.iter().map(|src| src.map(|value| value.layout)).collect();
+        let call = Refused { op, srcs: &layouts, dst: Some(dst), asked: None };
+        Signature::new(op, dst, &layouts).map_err(|error| self.explain(error, srcs, &call))
     }
 
     fn push_node(
         &self,
         parts: &mut Parts,
-        op: Op,
+        signature: Signature,
         dst: Value,
         srcs: &[Option<Value>],
     ) -> Result<()> {
         check_room(parts.structure.nodes.len(), "nodes")?;
-        let layouts: Vec<_> = srcs.iter().map(|src| src.map(|value| value.layout)).collect();
-        let signature = Signature::new(op, dst.layout, &layouts)?;
+        let op = *signature.op();
         if updates_first(&op) && srcs[0] != Some(dst) {
             let reason = format!("the result must be the first source, in {signature}");
             return Err(Error::Shape { op: op.name(), reason });

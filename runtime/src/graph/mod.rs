@@ -1,9 +1,13 @@
 //! Graphs as an app states them: ops on values, with no memory assigned.
 
+mod advice;
 mod builder;
+mod label;
+mod methods;
 mod ops;
 mod value;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
@@ -176,7 +180,10 @@ impl ComputeGraph {
     }
 
     /// Pairs each input's storage with its bytes, and checks that every input is given once.
-    pub(crate) fn match_inputs<'a>(&self, inputs: &[Input<'a>]) -> Result<Vec<(usize, &'a [u8])>> {
+    pub(crate) fn match_inputs<'a>(
+        &self,
+        inputs: &[Input<'a>],
+    ) -> Result<Vec<(usize, Cow<'a, [u8]>)>> {
         let storages = &self.structure.storages;
         let invalid =
             |storage, problem| Error::Invalid(format!("{:?} {problem}", self.names.of(storage)));

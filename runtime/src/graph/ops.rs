@@ -1,9 +1,9 @@
-//! Ops whose result is inferred: any op, and the usual ones by name.
+//! Ops whose result is inferred: any op, and those that convert or write into a value.
 
 use ggbay_core::__private::{check_types, infer, traits, updates_first};
-use ggbay_core::op::{Attention, Binary, Glu, Norm, Rope, Unary};
 use ggbay_core::{DType, Error, Layout, Op, Result};
 
+use super::advice::Refused;
 use super::{GraphBuilder, Value};
 
 impl GraphBuilder {
@@ -30,89 +30,6 @@ impl GraphBuilder {
         self.inferred(op, Some(Layout::new(DType::I8, dims)?.shape()), srcs)
     }
 
-    /// `a + b`, with `b` repeated to the shape of `a`.
-    pub fn add(&self, a: Value, b: Value) -> Result<Value> {
-        self.op(Op::Binary(Binary::Add), &[Some(a), Some(b)])
-    }
-
-    /// `a - b`, with `b` repeated to the shape of `a`.
-    pub fn sub(&self, a: Value, b: Value) -> Result<Value> {
-        self.op(Op::Binary(Binary::Sub), &[Some(a), Some(b)])
-    }
-
-    /// `a * b`, with `b` repeated to the shape of `a`.
-    pub fn mul(&self, a: Value, b: Value) -> Result<Value> {
-        self.op(Op::Binary(Binary::Mul), &[Some(a), Some(b)])
-    }
-
-    /// `a / b`, with `b` repeated to the shape of `a`.
-    pub fn div(&self, a: Value, b: Value) -> Result<Value> {
-        self.op(Op::Binary(Binary::Div), &[Some(a), Some(b)])
-    }
-
-    /// `x * scale`.
-    pub fn scale(&self, x: Value, scale: f32) -> Result<Value> {
-        self.op(Op::Scale { scale, bias: 0.0 }, &[Some(x)])
-    }
-
-    /// A function of each element.
-    pub fn unary(&self, kind: Unary, x: Value) -> Result<Value> {
-        self.op(Op::Unary(kind), &[Some(x)])
-    }
-
-    /// Each row, normalized.
-    pub fn norm(&self, kind: Norm, x: Value, eps: f32) -> Result<Value> {
-        self.op(Op::Norm { kind, eps }, &[Some(x)])
-    }
-
-    /// `activation(gate) * up`. Without `up`, each row of `gate` holds both, gate first.
-    pub fn glu(&self, kind: Glu, gate: Value, up: Option<Value>) -> Result<Value> {
-        self.op(Op::Glu { kind, swapped: false }, &[Some(gate), up])
-    }
-
-    /// The soft-max of each row of `x * scale + mask`.
-    pub fn soft_max(&self, x: Value, mask: Option<Value>, scale: f32) -> Result<Value> {
-        self.op(Op::SoftMax { scale, max_bias: 0.0 }, &[Some(x), mask])
-    }
-
-    /// The rotary embedding of `x[head, heads, tokens]`, with optional frequency factors.
-    pub fn rope(
-        &self,
-        rope: Rope,
-        x: Value,
-        positions: Value,
-        factors: Option<Value>,
-    ) -> Result<Value> {
-        self.op(Op::Rope(rope), &[Some(x), Some(positions), factors])
-    }
-
-    /// The dot product of each row of `a[k, m]` with each row of `b[k, n]`, as F32 `[m, n]`.
-    pub fn mul_mat(&self, a: Value, b: Value) -> Result<Value> {
-        self.op(Op::MulMat { precise: false }, &[Some(a), Some(b)])
-    }
-
-    /// Products of `b[k, 1 or used, n]` with the `experts[k, m, e]` that `ids[used, n]` choose,
-    /// as F32 `[m, used, n]`.
-    pub fn mul_mat_id(&self, experts: Value, b: Value, ids: Value) -> Result<Value> {
-        self.op(Op::MulMatId, &[Some(experts), Some(b), Some(ids)])
-    }
-
-    /// Attention of `q[d, n, heads]` over `k[d, kv, kv heads]` and `v[dv, kv, kv heads]`, with an
-    /// optional `mask[kv, n]`, as F32 `[dv, heads, n]`.
-    pub fn flash_attention(
-        &self,
-        attention: Attention,
-        [q, k, v]: [Value; 3],
-        mask: Option<Value>,
-    ) -> Result<Value> {
-        self.op(Op::FlashAttention(attention), &[Some(q), Some(k), Some(v), mask])
-    }
-
-    /// The rows of `table` that the I32 `ids` name, as F32, or as I32 from an I32 table.
-    pub fn get_rows(&self, table: Value, ids: Value) -> Result<Value> {
-        self.op(Op::GetRows, &[Some(table), Some(ids)])
-    }
-
     /// Writes `rows` over the rows of `target` that `ids` name, and returns the target.
     pub fn set_rows(&self, target: Value, rows: Value, ids: Value) -> Result<Value> {
         self.apply_into(Op::SetRows, target, &[Some(rows), Some(ids)])
@@ -134,8 +51,10 @@ impl GraphBuilder {
             return Err(Error::Shape { op: op.name(), reason });
         }
         let layouts: Vec<_> = srcs.iter().map(|src| src.map(|value| value.layout)).collect();
-        let result = infer(&op, &layouts, asked)?;
-        check_types(&op, &layouts)?;
+        let call = Refused { op, srcs: &layouts, dst: None, asked };
+        let explain = |error| self.explain(error, srcs, &call);
+        let result = infer(&op, &layouts, asked).map_err(explain)?;
+        check_types(&op, &layouts).map_err(explain)?;
         match srcs {
             [Some(first), ..] if updates_first(&op) => self.apply_into(op, *first, srcs),
             _ => self.apply(op, result, srcs),

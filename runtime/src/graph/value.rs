@@ -3,6 +3,7 @@ use std::ops::Range;
 use ggbay_core::{DType, Error, Layout, Result};
 
 use super::View;
+use super::label::Label;
 use crate::element::{Data, Element};
 
 /// A tensor in a graph: an input, a [`DeviceTensor`](crate::DeviceTensor), a node's result, or a
@@ -21,6 +22,7 @@ pub struct Value {
     pub(super) builder: u64,
     pub(super) view: View,
     pub(super) layout: Layout,
+    pub(super) label: Label,
 }
 
 /// The data for one input of a graph, from [`Value::with`].
@@ -46,7 +48,7 @@ impl Value {
         self.layout.shape()
     }
 
-    /// Pairs an input with its data for one run.
+    /// Pairs an input with its data for one run. `f32` is converted to its type.
     pub fn with<T: Element>(self, data: &[T]) -> Input<'_> {
         Input { value: self, data: Data::new(data) }
     }
@@ -55,7 +57,9 @@ impl Value {
     pub fn reshape(self, dims: &[usize]) -> Result<Self> {
         let layout = Layout::new(self.dtype(), dims)?;
         if layout.len() != self.layout.len() {
-            return Err(self.refuse("RESHAPE", format!("{layout} has another element count")));
+            let (has, expected) = (layout.len(), self.layout.len());
+            let rule = format!("{layout} has {has} elements, and {expected} are expected");
+            return Err(self.refuse("RESHAPE", rule));
         }
         if !self.layout.is_contiguous() {
             return Err(self.refuse("RESHAPE", format!("{layout} needs a contiguous source")));
@@ -135,6 +139,10 @@ impl Value {
     }
 
     fn refuse(&self, op: &'static str, rule: String) -> Error {
-        Error::Shape { op, reason: format!("{rule}, in a view of {}", self.layout) }
+        let name = match self.label.text() {
+            "" => String::new(),
+            name => format!("{name:?}, "),
+        };
+        Error::Shape { op, reason: format!("{rule}, in a view of {name}{}", self.layout) }
     }
 }

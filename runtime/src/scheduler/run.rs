@@ -1,5 +1,6 @@
 //! One run of a plan.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
@@ -8,7 +9,8 @@ use ggbay_core::{Buffer, Error, Layout, Region, Result};
 
 use super::Scheduler;
 use super::trace::Activity;
-use crate::element::{Element, read_dense, zeros};
+use crate::convert::zeros;
+use crate::element::{Element, read_dense};
 use crate::graph::{Origin, View};
 use crate::plan::{Plan, Slot, Transfer};
 use crate::{ComputeGraph, Value};
@@ -52,10 +54,10 @@ impl<'a> Run<'a> {
         graph: &'a ComputeGraph,
         plan: Arc<Plan>,
         turn: usize,
-        inputs: &[(usize, &[u8])],
+        inputs: &[(usize, Cow<'_, [u8]>)],
     ) -> Result<Self> {
         let mut run = Self { scheduler, graph, plan, turn };
-        for &(storage, bytes) in inputs {
+        for &(storage, ref bytes) in inputs {
             let (started, view) = (Instant::now(), View { storage, offset: 0 });
             let (buffer, region) = run.locate(view, graph.structure.storages[storage].layout)?;
             buffer.write(&region, 0, bytes)?;
@@ -95,7 +97,7 @@ impl<'a> Run<'a> {
 
     pub fn read<T: Element>(&mut self, view: View, layout: Layout) -> Result<Vec<T>> {
         let (buffer, region) = self.idle(view, layout)?;
-        read_dense(&*buffer, &region)
+        read_dense(&self.graph.names.of(view.storage), &*buffer, &region)
     }
 
     /// Copies a view's whole extent from another run of the same graph.
