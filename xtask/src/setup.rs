@@ -28,6 +28,7 @@ const NEEDS: &[(&str, &str, Sign)] = &[
     ("CMake", "cmake", Sign::Program("cmake")),
     ("Ninja", "ninja-build", Sign::Program("ninja")),
     ("a C++ compiler", "g++", Sign::Program("g++")),
+    ("curl", "curl", Sign::Program("curl")),
     ("Git", "git", Sign::Program("git")),
     ("pip", "python3-pip", Sign::PythonModule("pip")),
 ];

@@ -14,6 +14,7 @@ mod model;
 mod package;
 mod process;
 mod profile;
+mod relay;
 mod rpc;
 
 use std::ffi::OsString;
@@ -22,10 +23,11 @@ use std::path::PathBuf;
 pub use artifact::{binary, cdylib, plugin, workspace_root};
 pub use llama::{KL_BOUND, Llama, Scored};
 pub use logits::Logits;
-pub use model::{Family, Model, write_whisper};
+pub use model::{Family, Gguf, Model, Value as GgufValue, write_whisper};
 pub use package::Package;
 pub use process::{Output, Running, command, run};
 pub use profile::Profile;
+pub use relay::{Relay, Traffic};
 pub use rpc::{RpcServer, free_address};
 
 /// The folder that keeps stock hosts and compiled kernels between runs.

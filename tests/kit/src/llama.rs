@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Logits, Output, Package, RpcServer};
+use crate::{Logits, Output, Package};
 
 /// The largest mean KL divergence from a host's CPU backend that counts as the same answer.
 pub const KL_BOUND: f64 = 0.002;
@@ -36,10 +36,9 @@ impl Llama {
         host.env("GGML_BACKEND_PATH", plugin).env("GGBAY_PROFILE", "1")
     }
 
-    /// The same on the devices of these servers, which have one each.
-    pub fn with_servers(&self, servers: &[RpcServer]) -> Self {
-        let endpoints: Vec<_> = servers.iter().map(RpcServer::endpoint).collect();
-        let devices: Vec<_> = (0..servers.len()).map(|index| format!("RPC{index}")).collect();
+    /// The same on the devices of the RPC servers at these addresses, which have one each.
+    pub fn with_servers(&self, endpoints: &[String]) -> Self {
+        let devices: Vec<_> = (0..endpoints.len()).map(|index| format!("RPC{index}")).collect();
         Self { device: devices.join(","), servers: Some(endpoints.join(",")), ..self.clone() }
     }
 

@@ -4,7 +4,10 @@ use ggbay_core::DType;
 
 const ALIGNMENT: usize = 32;
 
-pub(super) enum Value {
+/// The value of a setting.
+#[derive(Debug, Clone)]
+#[allow(missing_docs, reason = "each is named for what it holds")]
+pub enum Value {
     Flag(bool),
     Count(u32),
     Real(f32),
@@ -13,22 +16,29 @@ pub(super) enum Value {
     Texts(Vec<String>),
 }
 
+/// A file in the making.
 #[derive(Default)]
-pub(super) struct Gguf {
-    settings: Section,
+pub struct Gguf {
+    settings: Vec<(String, Value)>,
     tensors: Section,
     data: Vec<u8>,
 }
 
 impl Gguf {
-    pub(super) fn set(&mut self, key: &str, value: Value) {
+    /// Adds a setting, in place of any other of this key.
+    pub fn set(&mut self, key: &str, value: Value) {
+        self.settings.retain(|(known, _)| known != key);
+        self.settings.push((key.into(), value));
+    }
+
+    fn encode(settings: &mut Section, (key, value): (String, Value)) {
         const U32: u32 = 4;
         const I32: u32 = 5;
         const F32: u32 = 6;
         const BOOL: u32 = 7;
         const STRING: u32 = 8;
         const ARRAY: u32 = 9;
-        let entry = self.settings.entry(key);
+        let entry = settings.entry(&key);
         match value {
             Value::Flag(flag) => entry.word(BOOL).raw(&[flag.into()]),
             Value::Count(count) => entry.word(U32).word(count),
@@ -45,7 +55,8 @@ impl Gguf {
         };
     }
 
-    pub(super) fn add(&mut self, name: &str, dtype: DType, shape: &[usize], data: &[u8]) {
+    /// Adds a tensor.
+    pub fn add(&mut self, name: &str, dtype: DType, shape: &[usize], data: &[u8]) {
         let entry = self.tensors.entry(name).word(shape.len() as u32);
         let entry = shape.iter().fold(entry, |entry, &size| entry.size(size));
         entry.word(dtype.id()).size(self.data.len());
@@ -53,10 +64,13 @@ impl Gguf {
         pad(&mut self.data);
     }
 
-    pub(super) fn into_bytes(self) -> Vec<u8> {
+    /// The finished file.
+    pub fn into_bytes(self) -> Vec<u8> {
+        let mut settings = Section::default();
+        self.settings.into_iter().for_each(|setting| Self::encode(&mut settings, setting));
         let mut header = Section { bytes: b"GGUF".into(), entries: 0 };
-        header.word(3).size(self.tensors.entries).size(self.settings.entries);
-        let mut file = [header.bytes, self.settings.bytes, self.tensors.bytes].concat();
+        header.word(3).size(self.tensors.entries).size(settings.entries);
+        let mut file = [header.bytes, settings.bytes, self.tensors.bytes].concat();
         pad(&mut file);
         file.extend(self.data);
         file

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use ggbay_core::DType;
 
 pub use family::Family;
-use gguf::{Gguf, Value};
+pub use gguf::{Gguf, Value};
 use weights::random_weights;
 pub use whisper::write_whisper;
 
@@ -19,10 +19,12 @@ pub use whisper::write_whisper;
 pub struct Model {
     family: Family,
     types: Vec<DType>,
+    settings: Vec<(String, Value)>,
 }
 
 impl Model {
-    /// Four special tokens, the 256 bytes, and filler up to a count that no tile size divides.
+    /// Four special tokens, the 256 bytes, three of a chat, and filler up to a count that no tile
+    /// size divides.
     pub const VOCABULARY: usize = 389;
 
     /// The types that most published models are made of.
@@ -34,7 +36,14 @@ impl Model {
     /// A model whose matrices take these types in turn. A Llama has 16 of them.
     pub fn new(family: Family, types: &[DType]) -> Self {
         assert!(!types.is_empty(), "a model needs a weight type");
-        Self { family, types: types.to_vec() }
+        Self { family, types: types.to_vec(), settings: Vec::new() }
+    }
+
+    /// The same with one more setting, or another value for one.
+    #[must_use]
+    pub fn with(mut self, key: &str, value: Value) -> Self {
+        self.settings.push((key.into(), value));
+        self
     }
 
     /// Writes it into `folder`, and returns the file's path.
@@ -48,6 +57,7 @@ impl Model {
         builder.gguf.set("general.architecture", Value::Text(builder.architecture.into()));
         builder.tokenizer();
         self.family.build(&mut builder);
+        self.settings.iter().for_each(|(key, value)| builder.gguf.set(key, value.clone()));
         let types: Vec<_> = self.types.iter().map(|dtype| dtype.name()).collect();
         let path = folder.join(format!("{}-{}.gguf", builder.architecture, types.join("-")));
         std::fs::write(&path, builder.gguf.into_bytes()).expect("the model is written");
@@ -101,10 +111,13 @@ impl Builder<'_> {
         const NORMAL: i32 = 1;
         const UNKNOWN: i32 = 2;
         const CONTROL: i32 = 3;
+        const USER_DEFINED: i32 = 4;
         const BYTE: i32 = 6;
         let special = [("<unk>", UNKNOWN), ("<s>", CONTROL), ("</s>", CONTROL), ("▁", NORMAL)];
         let special = special.into_iter().map(|(text, kind)| (text.to_string(), kind));
         let bytes = (0..=255).map(|byte| (format!("<0x{byte:02X}>"), BYTE));
+        let chat = [("<|im_start|>", CONTROL), ("<|im_end|>", CONTROL), ("<think>", USER_DEFINED)];
+        let bytes = bytes.chain(chat.map(|(text, kind)| (text.to_string(), kind)));
         let filler = (0..).map(|index| (format!("▁word{index}"), NORMAL));
         let (tokens, kinds) = special.chain(bytes).chain(filler).take(Model::VOCABULARY).unzip();
         self.gguf.set("tokenizer.ggml.model", Value::Text("llama".into()));

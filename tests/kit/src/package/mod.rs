@@ -1,4 +1,4 @@
-//! Stock programs and drivers, each in a prefix of its own.
+//! Stock programs, drivers and models, each in a prefix of its own.
 
 mod origin;
 
@@ -67,9 +67,17 @@ impl Package {
     pub const WHISPER: Self = Self::conda("whisper-1.8.3", &["whisper.cpp=1.8.3"]);
     /// Mesa's Vulkan driver for CPUs.
     pub const LAVAPIPE: Self = Self::conda("lavapipe", &["mesa-lavapipe"]);
+    /// A model of sentence embeddings, by Sentence Transformers, under the Apache 2.0 licence.
+    pub const MINI_LM: Self = Self {
+        name: "all-MiniLM-L6-v2",
+        origin: Origin::Hub {
+            model: "sentence-transformers/all-MiniLM-L6-v2",
+            files: &["config.json", "model.safetensors", "tokenizer.json", "vocab.txt"],
+        },
+    };
 
     /// Every package.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::LLAMA_6191,
         Self::LLAMA_7126,
         Self::LLAMA_7700,
@@ -81,6 +89,7 @@ impl Package {
         Self::RELEASED_PLUGIN,
         Self::WHISPER,
         Self::LAVAPIPE,
+        Self::MINI_LM,
     ];
 
     const fn conda(name: &'static str, request: &'static [&'static str]) -> Self {
@@ -89,7 +98,7 @@ impl Package {
 
     /// Whether installing it is compiling, and not mere downloading.
     pub fn is_built_here(self) -> bool {
-        !matches!(self.origin, Origin::Conda(_))
+        !matches!(self.origin, Origin::Conda(_) | Origin::Hub { .. })
     }
 
     /// A short name, such as `llama-9222`.

@@ -13,6 +13,8 @@ pub(super) enum Origin {
     Source { archive: Archive, targets: &'static [&'static str], defines: &'static str },
     /// The example plugin, as this commit of ours built it.
     Commit(&'static str),
+    /// Files of a model on Hugging Face.
+    Hub { model: &'static str, files: &'static [&'static str] },
 }
 
 /// A package that carries llama.cpp's source, by name and version.
@@ -52,6 +54,12 @@ impl Origin {
                 fs::rename(build.join("bin"), folder.join("bin"))
             }
             Self::Commit(commit) => example_plugin(commit, work.path(), folder),
+            Self::Hub { model, files } => files.iter().try_for_each(|file| {
+                let mut curl = Command::new("curl");
+                curl.args(["-sSfL", "--retry", "3", "--create-dirs", "-o"]).arg(folder.join(file));
+                run(curl.arg(format!("https://huggingface.co/{model}/resolve/main/{file}")))
+                    .map(drop)
+            }),
         }
     }
 }

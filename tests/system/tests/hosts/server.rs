@@ -12,14 +12,14 @@ const SLOT_CONTEXT: usize = 256;
 /// What every request is made to generate, so that both backends see the same tokens.
 const REPLY: &str = "abcdefghijklmnopqrstuvwx";
 
-struct Server {
+pub(crate) struct Server {
     process: Running,
     port: String,
     agent: ureq::Agent,
 }
 
 impl Server {
-    fn start(host: &Llama, slot_folder: &Path, options: &[&str]) -> Self {
+    pub(crate) fn start(host: &Llama, slot_folder: &Path, options: &[&str]) -> Self {
         let mut command = host.tool("llama-server");
         command.args(["--host", "127.0.0.1", "--port", "0", "-ngl", "99", "--no-warmup"]);
         command.args(["--parallel", &SLOTS.to_string(), "--context-shift", "--cache-ram", "0"]);
@@ -30,7 +30,7 @@ impl Server {
         Self { process, port, agent: ureq::Agent::config_builder().proxy(None).build().into() }
     }
 
-    fn post(&self, path: &str, body: &Value) -> Value {
+    pub(crate) fn post(&self, path: &str, body: &Value) -> Value {
         let request = self.agent.post(format!("http://127.0.0.1:{}/{path}", self.port));
         let response = request.content_type("application/json").send(body.to_string()).unwrap();
         serde_json::from_reader(response.into_body().into_reader()).unwrap()
