@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use ggbay_ffi::import::RpcClient;
+
 use crate::order::{self, OWN_MAKER};
 use crate::{DeviceHandle, Entry, Error, Outcome, Provider, Source};
 
@@ -15,6 +17,8 @@ pub(crate) struct Admitted {
     /// Its name among ggml's, or else its own.
     pub family: String,
     pub devices: Vec<DeviceHandle>,
+    /// If it is ggml's RPC library, whose devices are those of servers.
+    pub client: Option<RpcClient>,
     /// Whether its devices' names have been made unique.
     named: bool,
 }
@@ -28,7 +32,7 @@ pub(crate) struct Catalog {
 
 /// A backend that has looked for its devices.
 pub(crate) struct Started {
-    backend: Admitted,
+    pub backend: Admitted,
     /// Why it has none.
     pub unavailable: Option<String>,
 }
@@ -75,7 +79,7 @@ impl Catalog {
         };
         let same = |known: &&Admitted| {
             let named = known.provider.name() == name || known.family.eq_ignore_ascii_case(name);
-            named && known.provider.maker() == maker
+            named && known.provider.maker() == maker && !matches!(source, Source::Server(_))
         };
         if let Some(first) = self.backends.iter().find(same) {
             return Err(refusal(Outcome::Duplicate, first.as_precedent()));
@@ -93,7 +97,7 @@ impl Catalog {
         let family = if order::rank(family) < order::NAMES.len() { family } else { name };
         let family = family.to_lowercase();
         Ok(Started {
-            backend: Admitted { provider, source, family, devices, named: false },
+            backend: Admitted { provider, source, family, devices, client: None, named: false },
             unavailable,
         })
     }
@@ -140,15 +144,17 @@ impl Admitted {
 
 impl Started {
     pub fn entry(&self, outcome: Outcome) -> Entry {
-        let Admitted { provider, source, devices, .. } = &self.backend;
+        let Admitted { provider, source, devices, client, .. } = &self.backend;
         let (name, maker) = (provider.name(), provider.maker());
         let reason = match (&self.unavailable, devices.len()) {
             (Some(why), _) => format!("{name} has no device: {why}"),
+            (None, 0) if client.is_some() => format!("{name} by {maker}, for servers' devices"),
             (None, 0) => format!("{name} by {maker} has no device, and gives no reason"),
             (None, 1) => format!("{name} by {maker}, 1 device"),
             (None, count) => format!("{name} by {maker}, {count} devices"),
         };
         let entry = Entry::new(source.clone(), outcome, reason);
-        Entry { backend: Some(name.into()), problem: devices.is_empty(), ..entry }
+        let problem = devices.is_empty() && client.is_none();
+        Entry { backend: Some(name.into()), problem, ..entry }
     }
 }

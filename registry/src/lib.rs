@@ -24,6 +24,8 @@ mod registry;
 mod report;
 #[cfg(feature = "dynamic")]
 mod scan;
+#[cfg(feature = "dynamic")]
+mod servers;
 mod statics;
 
 pub use builder::RegistryBuilder;

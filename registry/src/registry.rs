@@ -83,18 +83,21 @@ impl Registry {
         complete.min_by_key(order::demerit)
     }
 
-    /// The device that a user means by a name, an index, a kind or `best`. The error lists the
-    /// choices, and says why backends have no device.
+    /// The device that a user means by a name, an index, a kind, `best`, or the name of a backend,
+    /// such as `opencl`, for the best of its devices. The error lists the choices, and says why
+    /// backends have no device.
     pub fn select(&self, selector: &str) -> Result<DeviceHandle> {
         let devices = self.devices();
         let kind = devices
             .iter()
             .map(|device| device.info().kind)
-            .find(|kind| kind.to_string() == selector);
+            .find(|kind| kind.to_string().eq_ignore_ascii_case(selector));
+        let of_backend = devices.iter().filter(|it| it.backend().eq_ignore_ascii_case(selector));
         let found = self.by_name(selector).or_else(|| self.device(selector.parse().ok()?));
         let found = found
             .or_else(|| self.by_kind(kind?))
-            .or_else(|| self.best().filter(|_| selector == "best"));
+            .or_else(|| self.best().filter(|_| selector.eq_ignore_ascii_case("best")))
+            .or_else(|| of_backend.min_by_key(|it| order::demerit(it).unwrap_or(u8::MAX)).cloned());
         found.ok_or_else(|| {
             let names: Vec<_> = devices.iter().map(|device| device.info().name.as_str()).collect();
             let mut text = match names[..] {
@@ -119,10 +122,23 @@ impl Registry {
     }
 
     /// Loads a plugin file, or the plugins in a folder, and returns the new devices. It fails if
-    /// there are none, with the reason.
+    /// there are none, with the reason, unless it loaded ggml's RPC library.
     #[cfg(feature = "dynamic")]
     pub fn load(&self, path: impl Into<PathBuf>) -> Result<Vec<DeviceHandle>> {
         self.add(|catalog| Scan::new(self.policy).run(catalog, places::from_app(vec![path.into()])))
+    }
+
+    /// Adds the devices of the `ggml-rpc-server` at `HOST:PORT`, named `RPC0`, `RPC1` and so on, and
+    /// returns them. It fails within six seconds if the server cannot be used.
+    ///
+    /// The RPC library of ggml 1.0 or later must be among the plugins. A server takes one client at
+    /// a time, and is this process's until its devices, buffers and this registry are dropped.
+    ///
+    /// The protocol has no authentication and no encryption. ggml's library aborts the process if
+    /// the server is lost.
+    #[cfg(feature = "dynamic")]
+    pub fn connect(&self, endpoint: &str) -> Result<Vec<DeviceHandle>> {
+        crate::servers::connect(&mut self.catalog(), endpoint.trim())
     }
 
     /// Takes the backend from this plugin file off the list, and says whether there was one.
@@ -155,7 +171,8 @@ impl Registry {
         catalog.settle_names();
         let devices: Vec<_> =
             catalog.backends[backends..].iter().flat_map(|new| new.devices.clone()).collect();
-        if !devices.is_empty() {
+        if !devices.is_empty() || catalog.backends[backends..].iter().any(|it| it.client.is_some())
+        {
             return Ok(devices);
         }
         let entries = &catalog.report[entries..];

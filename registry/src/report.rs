@@ -11,13 +11,15 @@ pub enum Source {
     Static,
     /// A plugin file, or a folder of them.
     Path(PathBuf),
+    /// An RPC server, by its `HOST:PORT`.
+    Server(String),
 }
 
 impl Source {
     /// The file or folder, if it is one.
     pub fn path(&self) -> Option<&Path> {
         match self {
-            Self::Static => None,
+            Self::Static | Self::Server(_) => None,
             Self::Path(path) => Some(path),
         }
     }
@@ -28,6 +30,7 @@ impl fmt::Display for Source {
         match self {
             Self::Static => f.pad("static"),
             Self::Path(path) => path.display().fmt(f),
+            Self::Server(endpoint) => f.pad(endpoint),
         }
     }
 }

@@ -11,6 +11,7 @@ mod life_cycle;
 mod meanings;
 mod privileged;
 mod rejection;
+mod rpc;
 mod sandbox;
 mod stock;
 mod vendors;

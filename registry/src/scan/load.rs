@@ -106,8 +106,10 @@ fn start(
         return Err(Entry::new(source, Outcome::Duplicate, first.as_precedent()));
     }
     catalog.permits(&source, name)?;
-    match library.start() {
-        Ok(provider) => catalog.start(Arc::new(provider), source, name),
-        Err(why) => Err(Entry::new(source, Outcome::Rejected, why)),
-    }
+    let rejected = |why| Entry::new(source.clone(), Outcome::Rejected, why);
+    let provider = library.start().map_err(rejected)?;
+    let client = provider.as_rpc_client();
+    let mut started = catalog.start(Arc::new(provider), source, name)?;
+    started.backend.client = client;
+    Ok(started)
 }

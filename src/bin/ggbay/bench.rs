@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Exit {
-    let handles = args.selection.devices(&context.registry())?;
+    let handles = args.selection.devices(&context.registry()?)?;
     let devices: Vec<_> = handles.iter().map(DeviceHandle::device).collect();
     let workloads = workloads(&args.selection.filter);
     let Some(width) = workloads.iter().map(|workload| workload.name().len()).max() else {

@@ -27,7 +27,7 @@ pub struct Args {
 /// What `check` and `bench` run, and where.
 #[derive(clap::Args)]
 pub struct Selection {
-    /// A device, by name, index or kind; may be repeated [default: all]
+    /// A device, by name, index, kind or backend; may be repeated [default: all]
     #[arg(short, long = "device", value_name = "NAME")]
     devices: Vec<String>,
     /// Only names with all of these words; a comma starts another choice, as in "mul_mat q4_0, rope"
@@ -52,7 +52,7 @@ impl Selection {
 }
 
 pub fn run(context: &Context, args: &Args) -> Exit {
-    let devices = args.selection.devices(&context.registry())?;
+    let devices = args.selection.devices(&context.registry()?)?;
     let suite = if args.quick { Suite::Quick } else { Suite::Full };
     let cases = ggbay_checks::cases(suite, &args.selection.filter);
     if cases.is_empty() {

@@ -15,6 +15,10 @@ pub struct Context {
     #[cfg(feature = "dynamic")]
     #[arg(long = "plugin", global = true, value_name = "PATH")]
     pub plugins: Vec<PathBuf>,
+    /// Add the devices of this RPC server, through ggml's RPC library; may be repeated
+    #[cfg(feature = "dynamic")]
+    #[arg(long = "rpc", global = true, value_name = "HOST:PORT", value_delimiter = ',')]
+    pub servers: Vec<String>,
     /// Load even from files and folders that any user can write to
     #[cfg(feature = "dynamic")]
     #[arg(long, global = true)]
@@ -32,9 +36,21 @@ impl Context {
         builder
     }
 
-    /// Searches for the backends, and starts them.
-    pub fn registry(&self) -> Registry {
-        self.builder().build()
+    /// Searches for the backends, starts them, and connects to the servers.
+    pub fn registry(&self) -> ggbay::Result<Registry> {
+        let registry = self.builder().build();
+        self.connect(&registry).into_iter().next().map_or(Ok(registry), Err)
+    }
+
+    /// Connects to each server, and gives the failures, which are in the report too.
+    #[cfg(feature = "dynamic")]
+    pub fn connect(&self, registry: &Registry) -> Vec<ggbay::Error> {
+        self.servers.iter().filter_map(|server| registry.connect(server).err()).collect()
+    }
+
+    #[cfg(not(feature = "dynamic"))]
+    pub fn connect(&self, _: &Registry) -> Vec<ggbay::Error> {
+        Vec::new()
     }
 
     /// Has a child process of this program search as this one would.
@@ -46,6 +62,7 @@ impl Context {
                 option.push(path);
                 child.arg(option);
             }
+            child.args(self.servers.iter().map(|server| format!("--rpc={server}")));
             child.args(self.allow_world_writable.then_some("--allow-world-writable"));
         }
         child.stdin(std::process::Stdio::null());

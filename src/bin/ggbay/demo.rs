@@ -11,7 +11,7 @@ use crate::{Context, Exit, check, devices, output};
 const LAYERS: [&str; 2] = ["layer/llama/q4_k_m/flash/n1", "layer/llama/q4_k_m/flash/n37"];
 
 pub fn run(context: &Context) -> Exit {
-    let registry = context.registry();
+    let registry = context.registry()?;
     if !context.json {
         devices::print(&registry)?;
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{Context, Exit, output};
 
 pub fn run(context: &Context) -> Exit {
-    let registry = context.registry();
+    let registry = context.registry()?;
     match context.json {
         true => output::json(&to_json(&registry))?,
         false => print(&registry)?,

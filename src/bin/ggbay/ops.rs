@@ -37,7 +37,7 @@ fn spell(types: &[DType]) -> String {
 }
 
 pub fn run(context: &Context, args: &Args) -> Exit {
-    let registry = context.registry();
+    let registry = context.registry()?;
     let devices = match &args.devices[..] {
         [] => registry.devices(),
         names => names.iter().map(|name| registry.select(name)).collect::<Result<_>>()?,

@@ -27,12 +27,13 @@ unsafe impl Sync for Handle {}
 impl Drop for Handle {
     fn drop(&mut self) {
         // SAFETY: the buffer is ours alone, and goes back to the allocator that made it.
-        unsafe {
+        let free = || unsafe {
             match self.link.dialect {
                 Dialect::Stock(ggml) => (ggml.free_buffer)(self.raw),
                 _ => host::free_buffer(self.raw),
             }
-        }
+        };
+        self.link.remote.as_ref().map_or_else(free, |remote| remote.free(free));
     }
 }
 

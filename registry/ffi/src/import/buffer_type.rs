@@ -8,7 +8,7 @@ use ggbay_core::{Buffer, BufferType, Error, Layout, Result, Signature};
 use super::buffer::ImportedBuffer;
 use super::dialect::Dialect;
 use super::link::Link;
-use super::{host, questions};
+use super::{host, questions, remote};
 use crate::abi::*;
 
 type AskSize = unsafe extern "C" fn(*mut RawBufferType) -> usize;
@@ -62,7 +62,8 @@ impl BufferType for ImportedType {
     }
 
     fn max_size(&self) -> usize {
-        self.size(RawBufferType::get_max_size).unwrap_or(usize::MAX).min(isize::MAX as usize)
+        let most = self.link.remote.as_ref().map_or(usize::MAX, |_| remote::MAX_BUFFER);
+        self.size(RawBufferType::get_max_size).unwrap_or(most).min(most).min(isize::MAX as usize)
     }
 
     fn alloc_size(&self, layout: &Layout) -> usize {

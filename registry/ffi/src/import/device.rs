@@ -13,6 +13,7 @@ use super::dialect::Dialect;
 use super::link::Link;
 use super::questions;
 use super::quirks::Quirks;
+use super::remote::Remote;
 use super::stream::ImportedStream;
 use crate::abi::*;
 
@@ -55,8 +56,16 @@ impl ImportedDevice {
             dialect,
             name: info.name.as_str().into(),
             quirks: Quirks::of(&info, dialect.meanings()),
+            remote: None,
         };
         Self { link, info, buffer_type: OnceLock::new(), host_buffer_type: OnceLock::new() }
+    }
+
+    /// The device as one of a server's.
+    pub fn served(mut self, name: String, remote: Arc<Remote>) -> Self {
+        (self.link.name, self.link.remote) = (name.as_str().into(), Some(remote));
+        self.info.name = name;
+        self
     }
 
     fn import_type(

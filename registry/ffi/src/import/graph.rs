@@ -2,7 +2,7 @@
 
 use std::ptr::null_mut;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use ggbay_core::{Bound, Error, Node, Region, Result, Tensor};
 use rustc_hash::FxHashMap;
@@ -20,6 +20,7 @@ use crate::ggml::GraphContext;
 /// A graph that a plugin can compute, while the buffers that it was built for live.
 pub(super) struct Built {
     container: Container,
+    serial: u32,
     _tensors: Vec<Shared>,
     _lent: Vec<Pinned<Lent>>,
 }
@@ -85,14 +86,28 @@ impl Built {
             Bindable::Lent(room, _) => Some(room),
             Bindable::Own(_) => None,
         });
-        Ok(Self { container, _tensors: tensors, _lent: lent.collect() })
+        static BUILT: AtomicU32 = AtomicU32::new(0);
+        let serial = BUILT.fetch_add(1, Ordering::Relaxed);
+        Ok(Self { container, serial, _tensors: tensors, _lent: lent.collect() })
     }
 
-    pub fn raw(&self) -> *mut RawGraph {
-        match &self.container {
+    /// Lets `compute` hand the graph to the device that it was built for.
+    ///
+    /// # Safety
+    /// No other thread is using the graph.
+    pub unsafe fn send<T>(&self, device: &Link, compute: impl FnOnce(*mut RawGraph) -> T) -> T {
+        let raw = match &self.container {
             Container::Stock(context) => context.graph,
             Container::Native(native) => native.graph.get().cast(),
-        }
+        };
+        let Some(remote) = &device.remote else { return compute(raw) };
+        remote.send(self.serial, |uid| {
+            if device.dialect.meanings().graphs.uid {
+                // SAFETY: this ggml's graphs have a number, and the caller's promise.
+                unsafe { (*raw.cast::<NumberedGraph>()).uid = uid };
+            }
+            compute(raw)
+        })
     }
 }
 

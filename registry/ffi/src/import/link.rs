@@ -7,6 +7,7 @@ use ggbay_core::{Error, Result};
 use super::dialect::Dialect;
 use super::host;
 use super::quirks::Quirks;
+use super::remote::Remote;
 use crate::abi::*;
 
 #[derive(Clone)]
@@ -16,6 +17,8 @@ pub(super) struct Link {
     pub dialect: Dialect,
     pub name: Arc<str>,
     pub quirks: Quirks,
+    /// The server, if it is in another process.
+    pub remote: Option<Arc<Remote>>,
 }
 
 // SAFETY: ggml's devices last for good, and may be used from any thread.
@@ -32,6 +35,11 @@ impl Link {
     pub fn slot<T: Default>(&self, slot: Slot<RawDevice, T>) -> T {
         // SAFETY: a device lasts for good, and has its dialect's layout.
         unsafe { self.abi().get(self.raw, slot) }
+    }
+
+    /// Waits for the graphs that a server has been sent.
+    pub fn wait_for_server(&self) -> Result<()> {
+        self.remote.as_ref().map_or(Ok(()), |remote| remote.wait())
     }
 
     /// The error for a call that failed without saying why.

@@ -3,9 +3,9 @@
 //! A library that has started stays loaded for the life of the process: drivers leave threads and
 //! exit handlers behind.
 //!
-//! Each module uses only those before it: `host`, `dialect`, `quirks`, `limits`, `link`,
+//! Each module uses only those before it: `host`, `dialect`, `quirks`, `limits`, `remote`, `link`,
 //! `questions`, `buffer`, `buffer_type`, `bindable`, `dataflow`, `ids`, `graph`, `realign`,
-//! `stream`, `device`.
+//! `stream`, `device`, `greeting`, `rpc`.
 
 mod bindable;
 mod buffer;
@@ -14,6 +14,7 @@ mod dataflow;
 mod device;
 mod dialect;
 mod graph;
+mod greeting;
 mod host;
 mod ids;
 mod limits;
@@ -21,6 +22,8 @@ mod link;
 mod questions;
 mod quirks;
 mod realign;
+mod remote;
+mod rpc;
 mod stream;
 
 use std::ffi::{c_int, c_void};
@@ -32,6 +35,7 @@ use ggbay_core::{Device, Provider, Result};
 
 use self::device::ImportedDevice;
 use self::dialect::Dialect;
+pub use self::rpc::{RpcClient, Server};
 use crate::abi::*;
 use crate::ggml::CORE_SYMBOL;
 use crate::system::{Module, function};

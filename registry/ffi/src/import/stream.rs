@@ -195,7 +195,10 @@ impl ImportedStream {
         self.hold(&cached);
         bound.buffers().iter().for_each(|buffer| self.hold(buffer));
         // SAFETY: the graph was built for these buffers, and all are kept until the work ends.
-        let status = host::checked(|| unsafe { compute(self.raw, cached.built.raw()) });
+        // It is this stream's alone.
+        let status = host::checked(|| unsafe {
+            cached.built.send(&self.link, |graph| compute(self.raw, graph))
+        });
         let status = status.and_then(|status| match status {
             SUCCESS => Ok(()),
             ALLOC_FAILED => {
@@ -266,6 +269,7 @@ impl Backend for ImportedStream {
         let synchronize = self.slot(RawBackend::synchronize);
         // SAFETY: the backend is live.
         let done = host::checked(|| synchronize.map_or((), |wait| unsafe { wait(self.raw) }));
+        let done = done.and_then(|()| self.link.wait_for_server());
         self.in_flight.clear();
         done
     }
@@ -377,6 +381,12 @@ unsafe impl Sync for ImportedEvent {}
 
 impl Event for ImportedEvent {
     fn synchronize(&self) -> Result<()> {
+        self.wait_for_plugin().and_then(|()| self.link.wait_for_server())
+    }
+}
+
+impl ImportedEvent {
+    fn wait_for_plugin(&self) -> Result<()> {
         let Some(raw) = self.raw else { return Ok(()) };
         // SAFETY: the event is this device's, and both are live.
         unsafe {
@@ -390,7 +400,7 @@ impl Drop for ImportedEvent {
     fn drop(&mut self) {
         // ggml's backends destroy an event even while their queue still has to signal it.
         if matches!(self.link.dialect, Dialect::Stock(_)) {
-            let _ = self.synchronize();
+            let _ = self.wait_for_plugin();
         }
         if let (Some(raw), Some(free)) = (self.raw, self.link.slot(RawDevice::event_free)) {
             // SAFETY: the event is this device's, and ours alone.

@@ -79,7 +79,11 @@ pub fn run(context: &Context, Args { scope, blamed }: Args) -> Exit {
     };
     let everything = scope == Scope::Everything;
     let builder = context.builder().static_backends(everything).default_paths(everything);
-    let report = builder.filter(filter).build().report();
+    let registry = builder.filter(filter).build();
+    if everything {
+        context.connect(&registry);
+    }
+    let report = registry.report();
     let report: Value = report.into_iter().map(|entry| Finding::of(entry).to_json()).collect();
     output::line(format_args!("{DONE}{report}"))?;
     Ok(ExitCode::SUCCESS)

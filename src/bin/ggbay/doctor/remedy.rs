@@ -7,6 +7,13 @@ const OPENCL_DRIVER: &str = "install your GPU's OpenCL driver (NVIDIA's driver, 
 
 /// Words of a reason in lower case, and the remedy. The first row whose words are all there wins.
 const REMEDIES: &[(&[&str], &str)] = &[
+    (&["rpc library"], "use the RPC library of the server's own llama.cpp, 1.0 or later"),
+    (&["host:port"], "write the server's address in that form"),
+    (&["its host was not found"], "correct the server's name"),
+    (&["ipv4"], "use the server's IPv4 address"),
+    (&["it cannot be reached"], "start ggml-rpc-server there, or correct the address"),
+    (&["one client at a time"], "stop the server's other client"),
+    (&["not ggml's rpc server"], "correct the port, or update the server"),
     (
         &["any user can write"],
         "take that right away with `chmod o-w`, or set GGBAY_ALLOW_WORLD_WRITABLE=1 if you trust every user of this machine",
