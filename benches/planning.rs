@@ -66,7 +66,7 @@ fn graph(
     });
     let rope = Rope::new(RopeMode::Normal, head as u32, 10_000.0);
     let model = Llama {
-        config: Config { head, kv_heads, eps: 1e-5, rope, flash_attention },
+        config: Config { layers: shape.layers, head, kv_heads, eps: 1e-5, rope, flash_attention },
         embeddings: matrix(width, vocabulary)?,
         layers: layers.collect::<Result<_>>()?,
         output_norm: norm()?,

@@ -19,11 +19,19 @@
 //! # Ok::<(), ggbay::Error>(())
 //! ```
 //!
+//! A debug build computes many times slower on the CPU, unless your `Cargo.toml` has:
+//!
+//! ```toml
+//! [profile.dev.package."*"]
+//! opt-level = 3
+//! ```
+//!
 //! # Features
 //! | feature | default | effect |
 //! |---|---|---|
 //! | `cpu`, `opencl`, `blas` | yes | links that backend in |
 //! | `dynamic` | yes | looks for plugin files |
+//! | `models` | yes | reads GGUF and safetensors files |
 //! | `cli` | yes | builds the `ggbay` program; a library user can leave it out |
 //! | `clblast-bundled` | no | compiles CLBlast in, instead of loading the system's |
 //! | `zendnn`, `hexagon` | no | links ggml's library of that name, from `GGBAY_GGML_LIB_DIR` |
@@ -31,6 +39,14 @@
 #[cfg(any(feature = "zendnn", feature = "hexagon"))]
 mod linked;
 
+#[cfg(feature = "blas")]
+pub use ggbay_blas::BlasProvider;
+#[cfg(feature = "cpu")]
+pub use ggbay_cpu::CpuProvider;
+#[cfg(feature = "models")]
+pub use ggbay_models::{Fault, FileError, FromSetting, Loader, ModelFile, Setting};
+#[cfg(feature = "opencl")]
+pub use ggbay_opencl::OpenClProvider;
 #[doc(hidden)]
 pub use ggbay_registry::__private;
 pub use ggbay_registry::{
@@ -44,6 +60,7 @@ pub use ggbay_runtime::{
     Compare, Comparison, ComputeGraph, DeviceTensor, Difference, Element, GraphBuilder, Input,
     MemoryUse, Outputs, Schedule, Scheduler, TensorSet, Value, fits, normalised_error, tolerance,
 };
+pub use half::{self, bf16, f16};
 
 #[cfg(feature = "blas")]
 register_backend!(ggbay_blas::BlasProvider::new());

@@ -5,6 +5,7 @@ use ggbay::{ComputeGraph, DType, DeviceTensor, GraphBuilder, Result, Value};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Config {
+    pub layers: usize,
     pub head: usize,
     pub kv_heads: usize,
     pub eps: f32,

@@ -2,13 +2,13 @@
 //!
 //! `cargo run --release --example generate -- MODEL.gguf "The capital of France is"`
 
-mod file;
-mod gguf;
 mod llama;
 mod load;
 mod session;
+mod settings;
 #[cfg(test)]
 mod tests;
+mod vocabulary;
 
 use std::io::Write;
 use std::num::NonZeroUsize;
@@ -18,25 +18,30 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use ggbay::Registry;
+use ggbay::{ModelFile, Registry};
 
-use file::ModelFile;
 use session::{Choice, Session};
+use vocabulary::Vocabulary;
 
 /// Continues a text with a Llama, Qwen 2 or Qwen 3 model, taking the likeliest token each time.
 #[derive(Parser)]
 struct Args {
-    /// A GGUF file
+    /// A GGUF file, or any part of a split one
     model: PathBuf,
-    /// The text to continue
+    /// The text to continue, which may spell out special tokens
     prompt: String,
     /// The most tokens to add
     #[arg(short = 'n', long, default_value_t = 32, value_parser = clap::value_parser!(u32).range(..=1 << 20))]
     tokens: u32,
     /// A device, with how many layers it takes. Devices without a number share the layers that fit
-    /// in them, and the CPU takes the rest. The output counts as a layer
-    #[arg(short, long = "device", value_name = "NAME[=LAYERS]", default_value = "best")]
+    /// in them, and the CPU takes the rest. The output counts as a layer [default: those of the
+    /// servers, or else the best]
+    #[arg(short, long = "device", value_name = "NAME[=LAYERS]")]
     devices: Vec<String>,
+    /// An RPC server whose devices to add. ggml's RPC library must be in GGML_BACKEND_PATH
+    #[cfg(feature = "dynamic")]
+    #[arg(long = "rpc", value_name = "HOST:PORT", value_delimiter = ',')]
+    servers: Vec<String>,
     /// Threads for the CPU
     #[arg(short, long)]
     threads: Option<NonZeroUsize>,
@@ -62,25 +67,26 @@ fn main() -> ExitCode {
 }
 
 fn generate(args: &Args, out: &mut dyn Write) -> Result<()> {
-    let mut file = ModelFile::open(&args.model).with_context(|| format!("{:?}", args.model))?;
-    file.config.flash_attention = !args.no_flash_attention;
-    let prompt = file.tokenizer.encode(&args.prompt, true)?;
+    let (file, path) = (ModelFile::open(&args.model)?, || format!("{:?}", args.model));
+    let mut config = settings::read(&file).with_context(path)?;
+    config.flash_attention = !args.no_flash_attention;
+    let vocabulary = Vocabulary::new(&file).with_context(path)?;
+    let prompt = vocabulary.encode(&args.prompt)?;
     ensure!(!prompt.is_empty(), "the prompt is empty");
 
     let registry = Registry::new();
-    let chosen = args.devices.iter().map(|text| choose(&registry, text));
-    let (chosen, cpu) = (chosen.collect::<Result<Vec<_>>>()?, registry.select("cpu")?.device());
+    let (chosen, cpu) = (choose_all(&registry, args)?, registry.select("cpu")?.device());
     let lengths = (prompt.len(), prompt.len() + args.tokens as usize);
-    let mut session = Session::new(&file, &chosen, &cpu, lengths, args.threads)?;
+    let mut session = Session::new((&file, config), &chosen, &cpu, lengths, args.threads)?;
     let devices = chosen.iter().map(|(device, _)| device).chain([&cpu]);
     for (device, count) in devices.zip(&session.counts).filter(|(_, count)| **count > 0) {
-        eprintln!("{}: {count} of {} layers", device.info().name.escape_debug(), file.layers + 1);
+        eprintln!("{}: {count} of {} layers", device.info().name.escape_debug(), config.layers + 1);
     }
 
     if args.trace.is_some() {
         session.scheduler.start_trace();
     }
-    stream(&file.tokenizer, &mut session, prompt, args.tokens, out)?;
+    stream(&vocabulary, &mut session, prompt, args.tokens, out)?;
     let save =
         |path: &PathBuf, text| std::fs::write(path, text).with_context(|| format!("{path:?}"));
     if let Some(path) = &args.trace {
@@ -92,6 +98,18 @@ fn generate(args: &Args, out: &mut dyn Write) -> Result<()> {
     Ok(())
 }
 
+fn choose_all(registry: &Registry, args: &Args) -> Result<Vec<Choice>> {
+    #[cfg(feature = "dynamic")]
+    args.servers.iter().try_for_each(|server| registry.connect(server).map(drop))?;
+    let mut names = args.devices.clone();
+    if names.is_empty() {
+        let served = registry.devices().into_iter().filter(|device| device.backend() == "RPC");
+        names.extend(served.map(|device| device.info().name.clone()));
+    }
+    names.extend(names.is_empty().then(|| "best".into()));
+    names.iter().map(|name| choose(registry, name)).collect()
+}
+
 fn choose(registry: &Registry, text: &str) -> Result<Choice> {
     let (name, count) = text.split_once('=').map_or((text, None), |(name, n)| (name, Some(n)));
     let count = count.map(str::parse).transpose();
@@ -100,7 +118,7 @@ fn choose(registry: &Registry, text: &str) -> Result<Choice> {
 
 /// Writes the prompt, and then each token as it comes.
 fn stream(
-    tokenizer: &shimmytok::Tokenizer,
+    vocabulary: &Vocabulary,
     session: &mut Session,
     mut tokens: Vec<u32>,
     limit: u32,
@@ -108,7 +126,7 @@ fn stream(
 ) -> Result<()> {
     let mut written = 0;
     let mut show = |tokens: &[u32]| -> Result<()> {
-        let text = tokenizer.decode(tokens, true)?;
+        let text = vocabulary.decode(tokens)?;
         // A character may take several tokens, and reads as a replacement until it is whole.
         let whole = text.trim_end_matches(char::REPLACEMENT_CHARACTER);
         let is_shown = |c: &char| !c.is_control() || c.is_whitespace();
@@ -127,7 +145,7 @@ fn stream(
         times.push(started.elapsed().as_secs_f64());
         ensure!(logits.iter().all(|logit| !logit.is_nan()), "the model gave NaN");
         let next = (0..).zip(&logits).max_by(|a, b| a.1.total_cmp(b.1)).context("no logits")?.0;
-        if next == tokenizer.eos_token() {
+        if vocabulary.is_end(next) {
             break;
         }
         fed = tokens.len();

@@ -4,12 +4,10 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use ggbay::{Device, Error, Scheduler, fits};
-use half::f16;
+use ggbay::{Device, Error, ModelFile, Scheduler, f16, fits};
 
-use crate::file::ModelFile;
-use crate::llama::{Llama, Pass};
-use crate::load::Loader;
+use crate::llama::{Config, Llama, Pass};
+use crate::load::Placement;
 
 /// The most tokens in one pass.
 const BATCH: usize = 512;
@@ -36,7 +34,7 @@ impl Session {
     /// Loads a model for a prompt of `prompt` tokens and a text of `total`. The CPU takes the
     /// layers that the chosen devices do not.
     pub fn new(
-        file: &ModelFile,
+        (file, config): (&ModelFile, Config),
         chosen: &[Choice],
         cpu: &Arc<dyn Device>,
         (prompt, total): (usize, usize),
@@ -51,9 +49,9 @@ impl Session {
         let shape = (prompt.min(BATCH), total.next_multiple_of(CONTEXT_STEP));
         let mut caps = vec![usize::MAX; chosen.len()];
         loop {
-            let counts = share(file.layers + 1, chosen, &caps);
-            let mut loader = Loader::new(file, &devices);
-            let planned = loader.model(&counts, shape.1).and_then(|model| {
+            let counts = share(config.layers + 1, chosen, &caps);
+            let mut placement = Placement::new(file, config, &devices);
+            let planned = placement.model(&counts, shape.1).and_then(|model| {
                 let pass = model.pass(shape.0, shape.1)?;
                 Ok((scheduler.schedule(&pass.graph)?, model, pass))
             });
@@ -62,11 +60,11 @@ impl Session {
                 Ok((schedule, model, pass)) => {
                     let overfull = (0..chosen.len()).filter(may_shed).find(|&home| {
                         let graph = schedule.memory()[home].reserved.saturating_add(HEADROOM);
-                        fits(&*devices[home], graph.saturating_add(loader.size(home)))
+                        fits(&*devices[home], graph.saturating_add(placement.size(home)))
                             == Some(false)
                     });
                     let Some(overfull) = overfull else {
-                        loader.load()?;
+                        placement.load()?;
                         scheduler.reserve(&pass.graph)?;
                         return Ok(Self { scheduler, counts, model, pass, shape, seen: 0 });
                     };
