@@ -4,6 +4,7 @@ use ggbay_kernels::Source;
 
 use crate::emit::Emitter;
 use crate::kernel::{Memory, Pointer, Ptr, kernel};
+use crate::ops::wave::Wave;
 use crate::plan::{Cost, Launch};
 use crate::target::{Capabilities, Facts, Target};
 
@@ -20,6 +21,7 @@ kernel! {
             frags_n: usize,
         }
         arguments {
+            wave: Option<Wave>,
             verdicts: Ptr<u32>,
             ones: Ptr<[u32; 4]>,
         }
@@ -39,6 +41,7 @@ pub fn launch(facts: &Facts, capabilities: Capabilities) -> Launch {
         local_bytes: unit.map_or(0, |unit| unit.local_bytes),
         bfloat: false,
         frags_n: 8,
+        wave: capabilities.fragments.map(Wave::from),
         verdicts: slot(0, 4 * threads).into(),
         ones: slot(1, 2 * ONES).into(),
     };

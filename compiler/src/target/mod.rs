@@ -68,6 +68,8 @@ pub struct Capabilities {
     pub dot_product: bool,
     /// Halves become floats in registers.
     pub half_floats: bool,
+    /// Subnormal halves load and store as 0, as an embedded device's may. This holds in every tier.
+    pub flushes_halves: bool,
     /// Two products of halves are one instruction.
     pub packed_halves: bool,
     /// A load can be kept from pushing other data out of the cache.
@@ -118,7 +120,9 @@ impl Target {
 
     /// The same device in plain OpenCL C, without CLBlast.
     pub fn portable(&self) -> Self {
-        Self { fusion: self.fusion, ..Self::new(self.facts.clone(), Capabilities::default()) }
+        let flushes_halves = self.capabilities.flushes_halves;
+        let capabilities = Capabilities { flushes_halves, ..Capabilities::default() };
+        Self { fusion: self.fusion, ..Self::new(self.facts.clone(), capabilities) }
     }
 
     /// The device's shared matrix instruction, unless the tuning asks for a stand-in.

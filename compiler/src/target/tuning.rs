@@ -19,11 +19,12 @@ macro_rules! knobs {
             pub fn new(facts: &Facts, capabilities: &Capabilities) -> Self {
                 let mut tuning = Self { $($name: if facts.is_cpu { $cpu } else { $gpu },)* };
                 if facts.many_registers {
-                    tuning.tiled_first = 0;
+                    (tuning.tiled_first, tuning.planar_first) = (0, 0);
+                    (tuning.attention_sums, tuning.attention_unroll) = (64, 4);
                 }
                 tuning.tiled_integer = capabilities.dot_product.into();
                 tuning.attention_halves = capabilities.packed_halves.into();
-                capabilities.vendor.inspect(|vendor| (vendor.tune)(&mut tuning));
+                capabilities.vendor.inspect(|vendor| (vendor.tune)(&mut tuning, facts, capabilities));
                 tuning
             }
 
@@ -70,7 +71,7 @@ knobs! {
     /// The tile of the tensor-core product, counted from 1; 0 chooses by size.
     tensor_shape: [0, 1, 2, 3], default [0, 0];
     /// The largest tile that the portable product may take, counted from the largest of all.
-    tiled_first: [0, 1, 2, 3, 4], default [1, 2];
+    tiled_first: [0, 1, 2, 3, 4], default [2, 2];
     /// Steps of its inner loop that are unrolled.
     tiled_unroll: [1, 4, 8, 16, 32], default [8, 1];
     /// Whether many columns become 8-bit integers. They do where dot products are an instruction.
@@ -89,10 +90,12 @@ knobs! {
     attention_whole: [256, 512, 1024, 2048], default [512, 512];
     /// Whether many queries take the portable tiled kernel, where they take no tensor cores.
     attention_tiled: [0, 1], default [1, 1];
+    /// The sums that one of its threads should keep at most, with a shared matrix instruction too.
+    attention_sums: [16, 32, 64], default [16, 64];
     /// Whether that kernel multiplies pairs of halves. It does where those are an instruction.
     attention_halves: [0, 1], default [0, 0];
     /// Steps of its inner loops that are unrolled.
-    attention_unroll: [1, 2, 4], default [4, 4];
+    attention_unroll: [1, 2, 4], default [1, 4];
     /// Threads in a work-group of tensor-core attention.
     attention_tensor_threads: [64, 128, 256], default [128, 128];
     /// The turns that one work-group may take over a small op, to join it with its neighbours.

@@ -51,7 +51,7 @@ pub struct Vendor {
     /// Its versions of the functions of `vendor/portable.cl`.
     pub intrinsics: Option<Source>,
     /// Changes the defaults, where its capabilities are in use.
-    pub tune: fn(&mut Tuning),
+    pub tune: fn(&mut Tuning, &Facts, &Capabilities),
     pub retarget: Option<Retarget>,
 }
 
@@ -63,7 +63,7 @@ impl Vendor {
             describe: |_, _| {},
             probe: |_, _, _| None,
             intrinsics: None,
-            tune: |_| {},
+            tune: |_, _, _| {},
             retarget: None,
         }
     }

@@ -60,7 +60,7 @@ INLINE void sum_again(Attention a, Band b, uint2 row, global float *out, uint fi
             const float bias = bias_of(a, b.cache, masks, key, b.span.y);
             if (bias == -INFINITY) continue;
             float product = 0.0f;
-            UNROLL_BY(1) for (uint d = 0; d < DK; d += 8) product += dot8(Q_load8(query, d), K_load8(key_row(a, b.cache, key), d));
+            UNROLL_BY(1) for (uint d = 0; d < ROLLED(DK); d += 8) product += dot8(Q_load8(query, d), K_load8(key_row(a, b.cache, key), d));
             sum += fast_exp(biased_score(a, product * a.scale, slope, bias) - top) * V_load8(value_row(a, b.cache, key), e);
         }
         sum *= factor;

@@ -16,7 +16,7 @@
 
 // The rows of this tile are a value's elements.
 INLINE void stage_values(local uint4 *tile, Attention a, Band band, uint first) {
-    for (uint i = get_local_id(0); i < TILE / 2 * (V_ROWS / 8); i += THREADS) {
+    for (uint i = thread_at(first); i < TILE / 2 * (V_ROWS / 8); i += THREADS) {
         const uint pair = i % 16 + i / (2 * V_ROWS) * 16, e = i / 16 % (V_ROWS / 8) * 8;
         const float8 pairs = as_float8(value_pairs(a, band, first + 2 * pair, first + 2 * pair + 1, e));
         UNROLL for (uint v = 0; v < 8; v++) ((local uint *)(tile + PIECE_AT(V_ROWS, e + v, pair / 4)))[pair % 4] = as_uint(float_of(pairs, v));
@@ -50,13 +50,13 @@ KERNEL attention_matrix(PARAMETERS) {
     float8 sums[OWN_VALUES];
     UNROLL for (uint f = 0; f < OWN_VALUES; f++) sums[f] = 0.0f;
     for (uint first = band.span.x; first < band.span.y; first += TILE) {
-        for (uint i = get_local_id(0); i < TILE * K_PIECES; i += THREADS) {
+        for (uint i = thread_at(first); i < TILE * K_PIECES; i += THREADS) {
             tile[PIECE_AT(TILE, i / K_PIECES, i % K_PIECES)] = key_halves(a, band, first + i / K_PIECES, i % K_PIECES * 8);
         }
         BARRIER;
         float8 products[OWN_KEYS];
         UNROLL for (uint f = 0; f < OWN_KEYS; f++) products[f] = 0.0f;
-        UNROLL_BY(1) for (uint piece = 0; piece < K_PIECES; piece += 2) {
+        UNROLL_BY(1) for (uint piece = 0; piece < ROLLED(K_PIECES); piece += 2) {
             const Right q = load_right(queries, ROWS, row, piece);
             EACH_FRAGMENT for (uint f = 0; f < OWN_KEYS; f++) {
                 products[f] = multiply_add(wave, load_left(tile, TILE, 8 * (f * PARTS + part), piece), q, products[f]);
@@ -83,7 +83,7 @@ KERNEL attention_matrix(PARAMETERS) {
         }
         stage_values(tile, a, band, first);
         BARRIER;
-        UNROLL_BY(1) for (uint piece = 0; piece < TILE / 8; piece += 2) {
+        UNROLL_BY(1) for (uint piece = 0; piece < ROLLED(TILE / 8); piece += 2) {
             const Right w = load_right(weights, ROWS, row, piece);
             EACH_FRAGMENT for (uint f = 0; f < OWN_VALUES; f++) {
                 sums[f] = multiply_add(wave, load_left(tile, V_ROWS, 8 * (f * PARTS + part), piece), w, sums[f]);

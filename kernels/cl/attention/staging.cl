@@ -21,3 +21,9 @@ INLINE uint8 value_pairs(Attention a, Band b, uint key, uint other, uint e) {
     pairs.odd = x >> 16 | (y & 0xffff0000u);
     return pairs;
 }
+
+// The thread's number, seeming to depend on a key. What follows from it is then worked out where it
+// is used, and does not wait in registers through the whole loop over the keys.
+INLINE uint thread_at(uint key) {
+    return get_local_id(0) + (key >> 31);
+}

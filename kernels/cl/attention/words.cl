@@ -2,6 +2,13 @@
 // neighbouring terms of a sum. A run is some words' sums before they join the floats.
 
 #define PER_WORD (1 + HALVES)
+// Sums into a float may take subnormal halves for 0, so small factors are raised by this.
+#if HALVES && defined(dot_halves)
+#define HEADROOM 1024.0f
+#else
+#define HEADROOM 1.0f
+#endif
+
 // Halves are summed in half precision, unless the device can sum them into a float.
 #if HALVES && !defined(dot_halves)
 #define NARROW_SUMS 1

@@ -9,13 +9,23 @@
 #if WAVE_LANES == 8
 typedef uint Share;
 typedef int8 Left;
-#define read_block(p) as_int8(intel_sub_group_block_read8(p))
+#define as_left as_int8
+typedef uint8 Block;
+#define read_block intel_sub_group_block_read8
 #else
 typedef ushort Share;
 typedef short8 Left;
-#define read_block(p) as_short8(intel_sub_group_block_read_us8(p))
+#define as_left as_short8
+typedef ushort8 Block;
+#define read_block intel_sub_group_block_read_us8
 #endif
 typedef int8 Right;
+
+#if !STAND_IN
+// Drivers of 2022 have both, but do not declare them.
+Block __attribute__((overloadable)) read_block(const local Share *);
+float8 __attribute__((overloadable)) intel_sub_group_f16_f16_matrix_mad_k16(Left, Right, float8);
+#endif
 
 INLINE Right load_right(local const uint4 *tile, uint rows, uint row, uint piece) {
     local const uint4 *own = tile + PIECE_AT(rows, row, piece & ~1u);
@@ -28,7 +38,7 @@ INLINE Left load_left(local const uint4 *tile, uint rows, uint first, uint piece
 #define SHARE(v) block[v * WAVE_LANES + WAVE_LANE]
     return (Left)(SHARE(0), SHARE(1), SHARE(2), SHARE(3), SHARE(4), SHARE(5), SHARE(6), SHARE(7));
 #else
-    return read_block(block);
+    return as_left(read_block(block));
 #endif
 }
 
@@ -38,9 +48,6 @@ INLINE Left load_left(local const uint4 *tile, uint rows, uint first, uint piece
 #define left_row_of(v) (v)
 #include "fragments/stand_in.cl"
 #else
-// Drivers of 2022 have it, but do not declare it.
-float8 __attribute__((overloadable)) intel_sub_group_f16_f16_matrix_mad_k16(Left, Right, float8);
-
 INLINE float8 multiply_add(Wave wave, Left left, Right right, float8 sums) {
     return intel_sub_group_f16_f16_matrix_mad_k16(left, right, sums);
 }

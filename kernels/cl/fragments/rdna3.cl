@@ -23,9 +23,6 @@ INLINE Left load_left(local const uint4 *tile, uint rows, uint first, uint piece
 #include "fragments/stand_in.cl"
 #else
 INLINE float8 multiply_add(Wave wave, Left left, Right right, float8 sums) {
-#if __has_builtin(__builtin_amdgcn_wmma_f32_16x16x16_f16_w32)
-    sums = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(as_half16(left), as_half16(right), sums);
-#endif
-    return sums;
+    return __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(as_half16(left), as_half16(right), sums);
 }
 #endif

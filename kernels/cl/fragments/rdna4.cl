@@ -21,9 +21,6 @@ INLINE Left load_left(local const uint4 *tile, uint rows, uint first, uint piece
 #include "fragments/stand_in.cl"
 #else
 INLINE float8 multiply_add(Wave wave, Left left, Right right, float8 sums) {
-#if __has_builtin(__builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12)
-    sums = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(as_half8(left), as_half8(right), sums);
-#endif
-    return sums;
+    return __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(as_half8(left), as_half8(right), sums);
 }
 #endif

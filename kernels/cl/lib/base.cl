@@ -13,7 +13,7 @@
 // in place of TY. A file with no such prefix of its own gives one: #include A "file.cl".
 
 #define INLINE static inline __attribute__((always_inline))
-#define ENTRY kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
+#define ENTRY kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) IN_WAVES_OF(SHUFFLE_LANES) void
 // chain.cl has other forms of these four.
 #if !CHAINED
 #define KERNEL ENTRY

@@ -20,6 +20,19 @@ INLINE void put4(local float *column, uint pitch, float4 x) {
     column[3 * pitch] = x.w;
 }
 
+// A thread decodes one side of a group. Where that is all floats, it fetches only that side.
+#if A_DENSE && !A_RAW_HALVES && !A_RAW_BYTES
+typedef float16 Fetched;
+#define fetch_side(row, group, side) (float16)(A_load8(row, 32 * (group) + 16 * (side)), A_load8(row, 32 * (group) + 16 * (side) + 8))
+#define scales_of(fetched, group) 1.0f
+#define values_of(fetched, scales, i) ((i) % 4 == 0 ? (fetched).s0123 : (i) % 4 == 1 ? (fetched).s4567 : (i) % 4 == 2 ? (fetched).s89ab : (fetched).scdef)
+#else
+typedef A_Group Fetched;
+#define fetch_side(row, group, side) A_fetch(row, group)
+#define scales_of A_group_scales
+#define values_of A_values
+#endif
+
 // The taps of a group's elements, which all patches share.
 INLINE void list_taps(local uint4 *taps, Slide slide, uint group) {
     UNROLL for (uint first = 0; first < 32; first += THREADS) {
@@ -49,7 +62,7 @@ KERNEL product_tiled(PARAMETERS) {
     const uint2 matrix = columns.matrix;
 
     A_Row a_rows[A_LOADS];
-    A_Group a_next[A_LOADS];
+    Fetched a_next[A_LOADS];
 #if HAS_SLIDE
     uint4 corners[X_LOADS];
 #define LOAD4(l, e) patch_load4(slide, corners[l], taps + (e) % 32)
@@ -76,7 +89,9 @@ KERNEL product_tiled(PARAMETERS) {
 #endif
     }
 #define FETCH(group)                                                                                \
-    UNROLL for (uint l = 0; l < A_LOADS; l++) a_next[l] = A_fetch(a_rows[l], group);                \
+    UNROLL for (uint l = 0; l < A_LOADS; l++) {                                                     \
+        a_next[l] = fetch_side(a_rows[l], group, (thread + l * THREADS) / TILE_M % 2);              \
+    }                                                                                               \
     UNROLL for (uint l = 0; l < 4 * X_LOADS; l++) {                                                 \
         const uint side = (thread + l / 4 * THREADS) / TILE_N % 2;                                  \
         x_next[l / 4][l % 4] = LOAD4(l / 4, 32 * (group) + 16 * side + 4 * (l % 4));                \
@@ -100,11 +115,11 @@ KERNEL product_tiled(PARAMETERS) {
         UNROLL for (uint l = 0; l < A_LOADS; l++) {
             const uint unit = thread + l * THREADS;
             local float *to = (local float *)a_tile + unit % TILE_M;
-            const float4 scales = A_group_scales(a_next[l], group);
+            const float4 scales = scales_of(a_next[l], group);
             if (unit < TILE_M) {
-                UNROLL for (uint i = 0; i < 4; i++) put4(to + 4 * i * TILE_M, TILE_M, A_values(a_next[l], scales, i));
+                UNROLL for (uint i = 0; i < 4; i++) put4(to + 4 * i * TILE_M, TILE_M, values_of(a_next[l], scales, i));
             } else if (unit < 2 * TILE_M) {
-                UNROLL for (uint i = 4; i < 8; i++) put4(to + 4 * i * TILE_M, TILE_M, A_values(a_next[l], scales, i));
+                UNROLL for (uint i = 4; i < 8; i++) put4(to + 4 * i * TILE_M, TILE_M, values_of(a_next[l], scales, i));
             }
         }
         UNROLL for (uint l = 0; l < 4 * X_LOADS; l++) {

@@ -15,9 +15,16 @@ const MATRIX_ROWS: usize = 16;
 /// The same without one.
 const TILED_ROWS: usize = 32;
 
+/// A work-group's threads, and the keys of a tile.
+const SHAPES: [(usize, usize); 5] = [(256, 32), (128, 32), (64, 32), (64, 16), (32, 16)];
+/// A band's rows, the threads that share one, and the keys of a tile.
+const MATRIX_SHAPES: [(usize, usize, usize); 5] =
+    [(64, 4, 64), (32, 8, 64), (16, 8, 64), (16, 4, 32), (16, 2, 32)];
+
 kernel! {
     struct Tiled = "attention_tiled" in ATTENTION_TILED {
         switches {
+            lanes: usize,
             tile: usize,
             chunk: usize,
             halves: bool,
@@ -69,15 +76,22 @@ impl Operands {
         need(self.band_rows() >= TILED_ROWS)?;
         let chunk = if dk.max(dv) <= WHOLE_HEAD { dk.max(dv) } else { 128 };
         let (per_word, steps) = (1 + usize::from(halves), target.tuning.attention_unroll);
-        let fits = |&(threads, tile): &(usize, usize)| {
-            let rows = threads / 16 * ((dk + tile) / per_word + 2);
+        let arrange = |(threads, tile): (usize, usize)| {
+            // A team of 16 sums a quarter of a head in each thread.
+            let lanes =
+                if threads >= 128 && dv / 4 > target.tuning.attention_sums { 32 } else { 16 };
+            (threads, lanes, tile.max(lanes * per_word))
+        };
+        let fits = |&(threads, lanes, tile): &(usize, usize, usize)| {
+            let rows = threads / lanes * ((dk + tile) / per_word + 2);
             let fours = rows + tile / per_word * (chunk / 4 + per_word) + 2 * threads;
             target.threads(threads) == threads
-                && tile >= 16 * per_word
+                && threads / lanes * 4 <= self.band_rows()
                 && 16 * fours <= target.facts.local_bytes
         };
-        let (threads, tile) = [(128, 32), (64, 32), (64, 16), (32, 16)].into_iter().find(fits)?;
-        self.in_bands(out, |a| Tiled { tile, chunk, halves, steps, a }, threads, threads / 4);
+        let (threads, lanes, tile) = SHAPES.into_iter().map(arrange).find(fits)?;
+        let kernel = |a| Tiled { lanes, tile, chunk, halves, steps, a };
+        self.in_bands(out, kernel, threads, threads / lanes * 4);
         Some(())
     }
 
@@ -95,8 +109,8 @@ impl Operands {
                 && dv <= 64 * parts
                 && bytes <= target.facts.local_bytes
         };
-        let shapes = [(64, 4, 64), (32, 4, 64), (32, 4, 32), (16, 4, 32), (16, 2, 32)];
-        let (rows, parts, tile) = shapes.into_iter().find(fits)?;
+        let first = usize::from(dv / 4 > target.tuning.attention_sums);
+        let (rows, parts, tile) = MATRIX_SHAPES.into_iter().skip(first).find(fits)?;
         let kernel = |a| ByFragments { tile, parts, wave: fragments.into(), a };
         self.in_bands(out, kernel, rows * parts, rows);
         Some(())

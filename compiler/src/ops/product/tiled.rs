@@ -51,6 +51,12 @@ impl Shape {
         self.tile[0] / self.micro[0] * (self.tile[1] / self.micro[1])
     }
 
+    /// A thread's sums, and the half groups that it has under way.
+    fn registers(&self) -> usize {
+        let loads = self.tile.map(|side| (2 * side).div_ceil(self.threads()));
+        self.micro[0] * self.micro[1] + 16 * (loads[0] + loads[1])
+    }
+
     fn tiles(&self, rows: usize, spread: &Spread) -> usize {
         rows.div_ceil(self.tile[0]) * spread.tiles(self.tile[1]) * spread.batches
     }
@@ -61,6 +67,7 @@ impl Shape {
         let Target { facts, tuning, .. } = target;
         let runs = |shape: &&Self| {
             target.threads(shape.threads()) == shape.threads()
+                && shape.registers() <= SHAPES[tuning.tiled_first].registers().max(64)
                 && 128 * (shape.tile[0] + shape.tile[1]) + extra <= facts.local_bytes
         };
         let suits = |shape: &&Self| {

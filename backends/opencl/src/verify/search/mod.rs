@@ -70,6 +70,7 @@ const ROUNDS: &[Round] = &[
             "planar_first",
             "planar_groups",
             "attention_tiled",
+            "attention_sums",
             "attention_halves",
             "attention_unroll",
             "attention_tensor_threads",
