@@ -58,6 +58,8 @@ fn servers_devices_are_listed_and_pass_the_checks() {
             assert!(passed.iter().any(|name| name.starts_with(family)), "{passed:?}");
         }
     }
+    // ggml's CPU backend declines some of these, which a client cannot ask.
+    assert!(!check(&mut ggbay(), "RPC0", &["--filter", "out_prod, ssm_scan, cpy iq"]).is_empty());
 }
 
 #[test]

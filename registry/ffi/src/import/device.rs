@@ -64,7 +64,7 @@ impl ImportedDevice {
     /// The device as one of a server's.
     pub fn served(mut self, name: String, remote: Arc<Remote>) -> Self {
         (self.link.name, self.link.remote) = (name.as_str().into(), Some(remote));
-        self.info.name = name;
+        (self.info.name, self.link.quirks.accepts_all) = (name, true);
         self
     }
 
