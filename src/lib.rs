@@ -72,3 +72,11 @@ register_backend!(ggbay_opencl::OpenClProvider::new());
 #[cfg(all(doctest, feature = "cpu"))]
 #[doc = include_str!("../docs/rust-api.md")]
 struct RustApiPage;
+
+#[cfg(all(doctest, feature = "models"))]
+#[doc = include_str!("../docs/model-files.md")]
+struct ModelFilesPage;
+
+#[cfg(all(doctest, feature = "dynamic"))]
+#[doc = include_str!("../docs/several-machines.md")]
+struct SeveralMachinesPage;
