@@ -36,6 +36,8 @@
 //! | `clblast-bundled` | no | compiles CLBlast in, instead of loading the system's |
 //! | `zendnn`, `hexagon` | no | links ggml's library of that name, from `GGBAY_GGML_LIB_DIR` |
 
+#[cfg(feature = "opencl")]
+mod host;
 #[cfg(any(feature = "zendnn", feature = "hexagon"))]
 mod linked;
 
@@ -43,6 +45,7 @@ mod linked;
 pub use ggbay_blas::BlasProvider;
 #[cfg(feature = "cpu")]
 pub use ggbay_cpu::CpuProvider;
+pub use ggbay_ffi::export_static;
 #[cfg(feature = "models")]
 pub use ggbay_models::{Fault, FileError, FromSetting, Loader, ModelFile, Setting};
 #[cfg(feature = "opencl")]
@@ -61,6 +64,9 @@ pub use ggbay_runtime::{
     MemoryUse, Outputs, Schedule, Scheduler, TensorSet, Value, fits, normalised_error, tolerance,
 };
 pub use half::{self, bf16, f16};
+
+#[cfg(feature = "opencl")]
+pub use self::host::register_with_ggml;
 
 #[cfg(feature = "blas")]
 register_backend!(ggbay_blas::BlasProvider::new());

@@ -13,5 +13,6 @@ mod privileged;
 mod rejection;
 mod rpc;
 mod sandbox;
+mod settings;
 mod stock;
 mod vendors;

@@ -1,11 +1,12 @@
-//! A set of files to install under a prefix or pack into a tarball.
+//! A set of files to install under a prefix or pack into an archive.
 
 use std::fs::{self, File};
-use std::io::{self, Result};
-use std::path::{Path, PathBuf};
+use std::io::{self, Result, Write};
+use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use zip::write::SimpleFileOptions;
 
 // Modes are fixed, whatever the umask: the registry refuses plugins that anyone can write.
 const EXECUTABLE: u32 = 0o755;
@@ -15,18 +16,23 @@ const DATA: u32 = 0o644;
 pub(crate) struct Bundle(Vec<Entry>);
 
 struct Entry {
-    path: PathBuf,
+    /// With `/` between its parts.
+    path: String,
     mode: u32,
     bytes: Vec<u8>,
 }
 
 impl Bundle {
-    pub(crate) fn add_executable(&mut self, path: impl Into<PathBuf>, bytes: Vec<u8>) {
+    pub(crate) fn add_executable(&mut self, path: impl Into<String>, bytes: Vec<u8>) {
         self.0.push(Entry { path: path.into(), mode: EXECUTABLE, bytes });
     }
 
-    pub(crate) fn add_data(&mut self, path: impl Into<PathBuf>, bytes: Vec<u8>) {
+    pub(crate) fn add_data(&mut self, path: impl Into<String>, bytes: Vec<u8>) {
         self.0.push(Entry { path: path.into(), mode: DATA, bytes });
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.0.iter().map(|entry| (&*entry.path, &*entry.bytes))
     }
 
     pub(crate) fn install(&self, prefix: &Path) -> Result<()> {
@@ -50,6 +56,18 @@ impl Bundle {
             archive.append_data(&mut header, Path::new(folder).join(path), &bytes[..])?;
         }
         archive.into_inner()?.finish().map(drop)
+    }
+
+    /// The same as a zip file, with `prefix` before each name.
+    pub(crate) fn zip(&self, archive: &Path, prefix: &str) -> Result<()> {
+        let file = File::create(archive).map_err(|error| naming(archive, &error))?;
+        let mut archive = zip::ZipWriter::new(file);
+        for Entry { path, mode, bytes } in &self.0 {
+            let options = SimpleFileOptions::default().unix_permissions(*mode);
+            archive.start_file(format!("{prefix}{path}"), options)?;
+            archive.write_all(bytes)?;
+        }
+        Ok(archive.finish().map(drop)?)
     }
 }
 

@@ -2,8 +2,13 @@
 
 mod bundle;
 mod dist;
+mod documents;
+mod glibc;
+mod notices;
+mod platform;
 mod setup;
 mod test;
+mod wheel;
 
 use std::io::{self, Result};
 use std::path::{Path, PathBuf};
@@ -11,12 +16,14 @@ use std::process::{Command, ExitCode, Stdio};
 
 use clap::Parser;
 
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 /// Packages and tests ggbay.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Builds the CLI and the plugins into target/dist, and packs a tarball
-    Dist(dist::Build),
+    /// Builds the CLI, the plugins and the static libraries into target/dist, with an archive and a wheel
+    Dist(dist::Dist),
     /// Builds the same files and installs them under a prefix
     Install(dist::Install),
     /// Installs the drivers, libraries and stock hosts that the tests need, and prints their variables
@@ -27,7 +34,7 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
-        Task::Dist(build) => build.dist(),
+        Task::Dist(dist) => dist.run(),
         Task::Install(install) => install.run(),
         Task::Setup => setup::run().map(|variables| print!("{variables}")),
         Task::Test(test) => test.run(),

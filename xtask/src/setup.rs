@@ -15,8 +15,10 @@ enum Sign {
     PythonModule(&'static str),
 }
 
-/// What the tests need of the system: its name, its Debian package, and its sign.
-const NEEDS: &[(&str, &str, Sign)] = &[
+/// Something of the system's: its name, its Debian package, and its sign.
+type Need = (&'static str, &'static str, Sign);
+
+const NEEDS: &[Need] = &[
     ("the OpenCL loader", "ocl-icd-libopencl1", Sign::Library("libOpenCL.so.1")),
     ("PoCL", "pocl-opencl-icd", Sign::File(POCL)),
     ("CLBlast", "libclblast1", Sign::Library("libclblast.so.1")),
@@ -31,22 +33,40 @@ const NEEDS: &[(&str, &str, Sign)] = &[
     ("curl", "curl", Sign::Program("curl")),
     ("Git", "git", Sign::Program("git")),
     ("pip", "python3-pip", Sign::PythonModule("pip")),
+    ("pkg-config", "pkg-config", Sign::Program("pkg-config")),
 ];
+
+/// What the slow tests need besides.
+const SLOW_NEEDS: &[Need] = &[
+    ("Wine", "wine", Sign::Program("wine")),
+    ("Wine for 64 bits", "wine64", Sign::File("/usr/lib/wine/wine64")),
+    ("MinGW", "g++-mingw-w64-x86-64-posix", Sign::Program("x86_64-w64-mingw32-g++-posix")),
+    ("GCC for aarch64", "gcc-aarch64-linux-gnu", Sign::Program("aarch64-linux-gnu-gcc")),
+    ("glibc for aarch64", "libc6-dev-arm64-cross", Sign::File("/usr/aarch64-linux-gnu/lib/crt1.o")),
+    ("QEMU", "qemu-user", Sign::Program("qemu-aarch64")),
+];
+
+/// Installs those, and Rust's standard library for the other targets.
+pub(crate) fn for_slow_tests() -> Result<()> {
+    system(SLOW_NEEDS)?;
+    let targets = ["x86_64-pc-windows-gnu", "aarch64-unknown-linux-gnu"];
+    crate::run(Command::new("rustup").args(["target", "add"]).args(targets))
+}
 
 /// Gives the variables that tests should run with, as lines of `NAME=value`.
 pub(crate) fn run() -> Result<String> {
     // Both run whatever happens, so that the user learns at once of all that is left to do.
-    let system = system();
+    let system = system(NEEDS);
     let hosts = crate::capture(crate::cargo("run").args(["--quiet", "--package", "ggbay-testkit"]));
     system?;
     String::from_utf8(hosts?).map_err(io::Error::other)
 }
 
-fn system() -> Result<()> {
+fn system(needs: &[Need]) -> Result<()> {
     let libraries = Command::new("/sbin/ldconfig").arg("-p").output();
     let libraries = libraries.map(|output| output.stdout).unwrap_or_default();
     let libraries = String::from_utf8_lossy(&libraries);
-    let missing = NEEDS.iter().filter(|(_, _, sign)| match *sign {
+    let missing = needs.iter().filter(|(_, _, sign)| match *sign {
         Sign::Library(name) => !libraries.split_whitespace().any(|word| word == name),
         Sign::File(path) => !Path::new(path).exists(),
         Sign::Program(name) => !on_path(name),
@@ -82,7 +102,7 @@ fn apt_get(args: &[&str]) -> Result<()> {
     crate::run(command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet"]).args(args))
 }
 
-fn on_path(program: &str) -> bool {
+pub(crate) fn on_path(program: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
 }

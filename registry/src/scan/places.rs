@@ -77,9 +77,11 @@ pub(crate) fn usual() -> Vec<Place> {
     let program = std::env::current_exe().and_then(|program| program.canonicalize()).ok();
     // On Windows a canonical path takes no `..`, and elsewhere it reads better without.
     let bin = program.as_deref().and_then(|program| program.parent());
-    let lib = bin.and_then(|bin| bin.parent()).map(|prefix| prefix.join("lib"));
-    let built_in =
-        option_env!("GGBAY_PLUGIN_DIR").map(PathBuf::from).filter(|path| path.is_absolute());
+    let prefix = bin.and_then(|bin| bin.parent());
+    let lib = prefix.map(|prefix| prefix.join("lib"));
+    let built_in = option_env!("GGBAY_PLUGIN_DIR").filter(|folder| !folder.is_empty());
+    let built_in = built_in.map(|folder| prefix.unwrap_or("".as_ref()).join(folder));
+    let built_in = built_in.filter(|path| path.is_absolute());
     let folders = [
         (bin.map(PathBuf::from), "the program's folder", false),
         (lib.clone(), "beside the program's folder", false),

@@ -6,6 +6,8 @@ mod context;
 mod demo;
 mod devices;
 mod doctor;
+#[cfg(feature = "dynamic")]
+mod host;
 mod logger;
 mod ops;
 mod output;
@@ -14,6 +16,7 @@ mod plugin;
 mod tune;
 
 use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -39,8 +42,8 @@ struct Cli {
 enum Command {
     /// List the devices
     Devices,
-    /// Show every folder and plugin that was looked at, with a remedy for each problem
-    Doctor(doctor::Args),
+    /// Show every folder, plugin and host that was looked at, with a remedy for each problem
+    Doctor(doctor::Patience),
     /// List the ops that each device takes, with their types
     Ops(ops::Args),
     /// Compare each device's ops, transfers and layers with the reference
@@ -49,7 +52,11 @@ enum Command {
     Bench(bench::Args),
     /// Search for the fastest kernel sizes of OpenCL devices, and store them
     Tune(tune::Args),
-    /// Install or remove plugins in the user's folder
+    /// Put the plugin into llama.cpp, whisper.cpp, Ollama and other ggml programs
+    #[cfg(feature = "dynamic")]
+    #[command(subcommand)]
+    Host(host::Command),
+    /// Install or remove plugins in the user's folder, which only ggbay's registry reads
     #[cfg(feature = "dynamic")]
     #[command(subcommand)]
     Plugin(plugin::Command),
@@ -58,6 +65,13 @@ enum Command {
     /// The child process of `doctor` and `plugin install`
     #[command(hide = true)]
     Probe(doctor::probe::Args),
+    /// The child process of `host`
+    #[cfg(feature = "dynamic")]
+    #[command(hide = true)]
+    ProbeHost(host::trial::Args),
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
 }
 
 fn run(Cli { context, command }: Cli) -> Exit {
@@ -71,6 +85,13 @@ fn run(Cli { context, command }: Cli) -> Exit {
         Some(Command::Doctor(args)) => doctor::run(&context, &args),
         #[cfg(feature = "dynamic")]
         Some(Command::Plugin(command)) => plugin::run(&context, &command),
+        #[cfg(feature = "dynamic")]
+        Some(Command::Host(command)) => host::run(&context, &command),
+        #[cfg(feature = "dynamic")]
+        Some(Command::ProbeHost(args)) => host::trial::run(args),
+        Some(Command::Manual { folder }) => {
+            Ok(clap_mangen::generate_to(Cli::command(), folder).map(|()| ExitCode::SUCCESS)?)
+        }
         Some(Command::Completions { shell }) => completions(&context, shell),
         Some(Command::Probe(args)) => doctor::probe::run(&context, args),
     }

@@ -35,6 +35,13 @@ pub fn table<const N: usize>(rows: &[[String; N]]) -> io::Result<()> {
     })
 }
 
+/// Prints what was found of something, and what to do about it.
+pub fn finding(outcome: &str, subject: &str, reason: &str, remedy: Option<&str>) -> io::Result<()> {
+    line(format_args!("{outcome:<10}  {}", printable(subject)))?;
+    line(format_args!("{:<10}  {}", "", printable(reason)))?;
+    remedy.map_or(Ok(()), |it| line(format_args!("{:<10}  Remedy: {}", "", printable(it))))
+}
+
 /// A size for people to read.
 pub fn bytes(count: usize) -> String {
     match count as f64 / f64::from(1 << 20) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX, EXE_SUFFIX};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// The folder of the workspace's manifest.
 pub fn workspace_root() -> &'static Path {
@@ -24,6 +24,26 @@ pub fn cdylib(package: &str, name: &str) -> PathBuf {
 /// The program `name` of `package`, with its default features.
 pub fn binary(package: &str, name: &str) -> PathBuf {
     artifact(&["--package", package, "--bin", name], format!("{name}{EXE_SUFFIX}"))
+}
+
+/// What `cargo xtask dist` makes of this build's programs and libraries.
+pub fn dist() -> &'static Path {
+    static DIST: OnceLock<PathBuf> = OnceLock::new();
+    DIST.get_or_init(|| {
+        for backend in ["cpu", "opencl", "blas"] {
+            let package = format!("ggbay-static-{backend}");
+            artifact(&["--package", &package], format!("libggbay_static_{backend}.a"));
+            plugin(backend);
+        }
+        let built = binary("ggbay", "ggbay").with_file_name("");
+        let dist = built.join("dist");
+        if dist.exists() {
+            std::fs::remove_dir_all(&dist).expect("the last run's package is removed");
+        }
+        let mut xtask = crate::command(binary("xtask", "xtask"));
+        crate::run(xtask.args(["dist", "--prebuilt"]).arg(built).arg("--out").arg(&dist)).success();
+        dist
+    })
 }
 
 fn artifact(target: &[&str], file: String) -> PathBuf {

@@ -14,19 +14,21 @@ mod model;
 mod package;
 mod process;
 mod profile;
+mod program;
 mod relay;
 mod rpc;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub use artifact::{binary, cdylib, plugin, workspace_root};
+pub use artifact::{binary, cdylib, dist, plugin, workspace_root};
 pub use llama::{KL_BOUND, Llama, Scored};
 pub use logits::Logits;
 pub use model::{Family, Gguf, Model, Value as GgufValue, write_whisper};
 pub use package::Package;
 pub use process::{Output, Running, command, run};
 pub use profile::Profile;
+pub use program::GgmlProgram;
 pub use relay::{Relay, Traffic};
 pub use rpc::{RpcServer, free_address};
 

@@ -5,6 +5,8 @@ use std::fs::{self, OpenOptions};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use ggbay::__private::settings;
+
 use super::probe::Finding;
 
 pub struct Advice {
@@ -23,7 +25,11 @@ pub fn advice(findings: &[Finding]) -> Vec<Advice> {
         idle_rusticl(&vendors).filter(|_| set("RUSTICL_ENABLE").is_none()),
         set("GGML_BACKEND_PATH").and_then(|list| not_for_ggml(list, findings)),
     ];
-    found.into_iter().flatten().collect()
+    let bad = settings::problems().into_iter().map(|problem| Advice {
+        problem: format!("{problem}."),
+        remedy: "correct or unset it".into(),
+    });
+    found.into_iter().flatten().chain(bad).collect()
 }
 
 fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -67,12 +73,14 @@ fn not_for_ggml(list: OsString, findings: &[Finding]) -> Option<Advice> {
         _ if path.is_file() => return None,
         _ if path.is_dir() => "a folder",
         2.. => "a list",
+        _ if settings::meant_path(&list).exists() => "a path with a ~, quotes or space around it",
         _ => return None,
     };
-    let listed =
-        |file: &str| std::env::split_paths(&list).any(|place| Path::new(file).starts_with(place));
-    let example =
-        findings.iter().find(|finding| finding.outcome == "loaded" && listed(&finding.path));
+    let places = || std::env::split_paths(&list).map(|place| settings::meant_path(place.as_ref()));
+    let places = || places().filter_map(|place| std::path::absolute(place).ok());
+    let listed = |file: &str| places().any(|place| Path::new(file).starts_with(place));
+    let loaded = findings.iter().filter(|it| it.outcome == "loaded" && listed(&it.path));
+    let example = loaded.min_by_key(|finding| finding.rank);
     let example = example.map_or(String::new(), |finding| format!(", such as {}", finding.path));
     Some(Advice {
         problem: format!(

@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use ggbay::{Entry, Source};
+use ggbay::{DeviceHandle, DeviceKind, Entry, Source};
 use serde_json::{Value, json};
 
 use crate::{Context, Exit, output};
@@ -42,15 +42,32 @@ pub struct Finding {
     pub outcome: String,
     pub reason: String,
     pub problem: bool,
+    /// How much its best device would help a ggml program. The lower the better.
+    pub rank: u64,
+}
+
+/// A ggml program has a CPU backend already, and can offload to any other device.
+fn rank(device: &DeviceHandle) -> u64 {
+    match device.info().kind {
+        DeviceKind::Gpu => 0,
+        DeviceKind::IntegratedGpu => 1,
+        DeviceKind::Cpu if !device.backend().eq_ignore_ascii_case("cpu") => 2,
+        DeviceKind::Accelerator => 3,
+        _ => 4,
+    }
 }
 
 impl Finding {
-    fn of(Entry { source, backend, outcome, reason, problem, .. }: Entry) -> Self {
-        Self { path: source.to_string(), backend, outcome: outcome.to_string(), reason, problem }
+    fn of(entry: Entry, devices: &[DeviceHandle]) -> Self {
+        let Entry { source, backend, outcome, reason, problem, .. } = entry;
+        let own = devices.iter().filter(|device| *device.source() == source);
+        let rank = own.map(rank).min().unwrap_or(u64::MAX);
+        let (path, outcome) = (source.to_string(), outcome.to_string());
+        Self { path, backend, outcome, reason, problem, rank }
     }
 
     pub fn to_json(&self) -> Value {
-        let Self { path, backend, outcome, reason, problem } = self;
+        let Self { path, backend, outcome, reason, problem, .. } = self;
         json!({ "path": path, "backend": backend, "outcome": outcome, "reason": reason, "problem": problem })
     }
 
@@ -58,7 +75,9 @@ impl Finding {
         let text = |key: &str| value[key].as_str().map(String::from);
         let [path, outcome, reason] =
             ["path", "outcome", "reason"].map(|key| text(key).unwrap_or_default());
-        Self { path, backend: text("backend"), outcome, reason, problem: value["problem"] == true }
+        let (problem, rank) =
+            (value["problem"] == true, value["rank"].as_u64().unwrap_or(u64::MAX));
+        Self { path, backend: text("backend"), outcome, reason, problem, rank }
     }
 }
 
@@ -83,8 +102,13 @@ pub fn run(context: &Context, Args { scope, blamed }: Args) -> Exit {
     if everything {
         context.connect(&registry);
     }
-    let report = registry.report();
-    let report: Value = report.into_iter().map(|entry| Finding::of(entry).to_json()).collect();
+    let describe = |entry| {
+        let finding = Finding::of(entry, &registry.devices());
+        let mut described = finding.to_json();
+        described["rank"] = finding.rank.into();
+        described
+    };
+    let report: Value = registry.report().into_iter().map(describe).collect();
     output::line(format_args!("{DONE}{report}"))?;
     Ok(ExitCode::SUCCESS)
 }

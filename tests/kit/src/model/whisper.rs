@@ -18,7 +18,8 @@ const TEXT_CONTEXT: usize = 32;
 const MEL_BANDS: usize = 80;
 const FREQUENCIES: usize = 201;
 
-/// Writes a speech model with random F16 weights into `folder`, and returns the file's path.
+/// Writes a speech model with random F16 weights into `folder`, with `tone.wav` for it to hear, and
+/// returns the model's path.
 pub fn write_whisper(folder: &Path) -> PathBuf {
     let mut model = Writer { file: Section::default(), rng: fastrand::Rng::with_seed(1) };
     model.header();
@@ -38,9 +39,21 @@ pub fn write_whisper(folder: &Path) -> PathBuf {
         model.linear(&format!("{side}.blocks.0.mlp.0"), WIDTH, 4 * WIDTH);
         model.linear(&format!("{side}.blocks.0.mlp.2"), 4 * WIDTH, WIDTH);
     }
+    std::fs::write(folder.join("tone.wav"), tone()).expect("the sound is written");
     let path = folder.join("whisper.bin");
     std::fs::write(&path, model.file.bytes).expect("the model is written");
     path
+}
+
+/// Two seconds of a rising tone, as a 16 kHz mono WAV file.
+fn tone() -> Vec<u8> {
+    const RATE: u32 = 16_000;
+    let sample = |at: u32| ((f64::from(at).powi(2) * 3e-5).sin() * 9000.0) as i16;
+    let samples: Vec<_> = (0..2 * RATE).flat_map(|at| sample(at).to_le_bytes()).collect();
+    let size = samples.len() as u32;
+    let format = [16, 0x0001_0001, RATE, 2 * RATE, 0x0010_0002].map(u32::to_le_bytes);
+    let (riff, data) = ((size + 36).to_le_bytes(), size.to_le_bytes());
+    [b"RIFF", &riff[..], b"WAVEfmt ", format.as_flattened(), b"data", &data, &samples].concat()
 }
 
 struct Writer {

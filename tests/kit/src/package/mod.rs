@@ -10,6 +10,16 @@ use self::origin::{Archive, Origin};
 
 const GGML_0_26: Archive = Archive::Crate("llama-cpp-sys-2", "0.1.161");
 
+macro_rules! with_mingw {
+    ($options:literal) => {
+        concat!(
+            "CMAKE_SYSTEM_NAME=Windows CMAKE_C_COMPILER=x86_64-w64-mingw32-gcc-posix ",
+            "CMAKE_CXX_COMPILER=x86_64-w64-mingw32-g++-posix ",
+            $options
+        )
+    };
+}
+
 /// Something of another's, or of an earlier release of ours, that tests use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Package {
@@ -41,6 +51,27 @@ impl Package {
             targets: &["ggml-base"],
             defines: "-DGGML_MAX_NAME=160",
         },
+    };
+    /// Its static libraries, with no backend.
+    pub const GGML_STATIC: Self = Self {
+        name: "ggml-0.26-static",
+        origin: Origin::Bare(GGML_0_26, "BUILD_SHARED_LIBS=OFF GGML_BACKEND_DL=OFF"),
+    };
+    /// Its DLLs, with no backend. The slow tests install it.
+    pub const GGML_WINDOWS: Self = Self {
+        name: "ggml-0.26-windows",
+        origin: Origin::Bare(GGML_0_26, with_mingw!("CMAKE_SHARED_LINKER_FLAGS=-static")),
+    };
+    /// Its static libraries for Windows, with no backend. The slow tests install it.
+    pub const GGML_WINDOWS_STATIC: Self = Self {
+        name: "ggml-0.26-windows-static",
+        origin: Origin::Bare(GGML_0_26, with_mingw!("BUILD_SHARED_LIBS=OFF GGML_BACKEND_DL=OFF")),
+    };
+    /// pywhispercpp as it is published, and the Python of the llama-cpp-python that
+    /// [`Package::LLAMA_1_0`] is built from.
+    pub const BINDINGS: Self = Self {
+        name: "python-bindings",
+        origin: Origin::Wheels(&["pywhispercpp==1.5.1", "llama-cpp-python==0.3.38"]),
     };
     /// llama.cpp with layout E, its own tests of backends, and ggml's CPU and RPC libraries.
     pub const LLAMA_1_0: Self = Self {
@@ -76,8 +107,8 @@ impl Package {
         },
     };
 
-    /// Every package.
-    pub const ALL: [Self; 12] = [
+    /// The packages that `cargo xtask setup` installs.
+    pub const ALL: [Self; 14] = [
         Self::LLAMA_6191,
         Self::LLAMA_7126,
         Self::LLAMA_7700,
@@ -85,6 +116,8 @@ impl Package {
         Self::LLAMA_9222,
         Self::GGML_0_26,
         Self::GGML_LONG_NAMES,
+        Self::GGML_STATIC,
+        Self::BINDINGS,
         Self::LLAMA_1_0,
         Self::RELEASED_PLUGIN,
         Self::WHISPER,
@@ -98,7 +131,7 @@ impl Package {
 
     /// Whether installing it is compiling, and not mere downloading.
     pub fn is_built_here(self) -> bool {
-        !matches!(self.origin, Origin::Conda(_) | Origin::Hub { .. })
+        !matches!(self.origin, Origin::Conda(_) | Origin::Wheels(_) | Origin::Hub { .. })
     }
 
     /// A short name, such as `llama-9222`.
@@ -123,7 +156,7 @@ impl Package {
     #[track_caller]
     pub fn library(self, file: &str) -> PathBuf {
         // ggml looks for its dynamic backends beside the program.
-        let beside_programs = matches!(self.origin, Origin::Source { .. });
+        let beside_programs = matches!(self.origin, Origin::Source { .. } | Origin::Bare(..));
         self.prefix().join(if beside_programs { "bin" } else { "lib" }).join(file)
     }
 

@@ -11,6 +11,10 @@ pub(super) enum Origin {
     Conda(&'static [&'static str]),
     /// Parts of llama.cpp's tree, built with CMake.
     Source { archive: Archive, targets: &'static [&'static str], defines: &'static str },
+    /// ggml with no backend, built quickly with these further options for CMake.
+    Bare(Archive, &'static str),
+    /// Wheels of what is asked of PyPI, and of all that it needs.
+    Wheels(&'static [&'static str]),
     /// The example plugin, as this commit of ours built it.
     Commit(&'static str),
     /// Files of a model on Hugging Face.
@@ -38,20 +42,18 @@ impl Origin {
         match self {
             Self::Conda(request) => conda(request, folder),
             Self::Source { archive, targets, defines } => {
-                let (source, build) = (archive.unpack(work.path())?, work.path().join("build"));
-                let mut cmake = Command::new("cmake");
-                cmake.args(["-GNinja", "--no-warn-unused-cli", "-S"]).arg(&source);
-                cmake.arg("-B").arg(&build);
-                cmake.args(CMAKE_OPTIONS.split_whitespace().map(|option| format!("-D{option}")));
                 // The tests' models are tiny, so building takes far longer than computing.
-                let flags = |of| format!("-DCMAKE_{of}_FLAGS_RELEASE=-O1 -DNDEBUG {defines}");
-                run(cmake.args(["C", "CXX"].map(flags)))?;
-                let jobs = std::thread::available_parallelism()?.to_string();
-                run(Command::new("ninja").arg("-C").arg(&build).args(["-j", &jobs]).args(targets))?;
-                fs::create_dir(folder)?;
-                let headers = source.join("ggml/include");
-                run(Command::new("cp").arg("-R").arg(headers).arg(folder))?;
-                fs::rename(build.join("bin"), folder.join("bin"))
+                build(archive, targets, (&format!("-O1 {defines}"), ""), work.path(), folder)
+            }
+            Self::Bare(archive, options) => {
+                let options = format!("GGML_CPU=OFF GGML_RPC=OFF {options}");
+                build(archive, &["ggml"], ("-O0", &options), work.path(), folder)
+            }
+            Self::Wheels(request) => {
+                let mut pip = Command::new("python3");
+                pip.args(["-m", "pip", "wheel", "--no-cache-dir", "--wheel-dir"]).arg(folder);
+                // llama-cpp-python gets no libraries here, as its llama.cpp is a package already.
+                run(pip.args(request).env("SKBUILD_WHEEL_CMAKE", "false")).map(drop)
             }
             Self::Commit(commit) => example_plugin(commit, work.path(), folder),
             Self::Hub { model, files } => files.iter().try_for_each(|file| {
@@ -96,12 +98,33 @@ impl Archive {
                 let project = "cmake_minimum_required(VERSION 3.14)\nproject(host C CXX)\n\
                     set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)\n\
                     set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)\n\
+                    set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)\n\
                     add_subdirectory(ggml)\n";
                 fs::write(work.join("CMakeLists.txt"), project)?;
                 Ok(work.into())
             }
         }
     }
+}
+
+fn build(
+    archive: Archive,
+    targets: &[&str],
+    (flags, options): (&str, &str),
+    work: &Path,
+    folder: &Path,
+) -> io::Result<()> {
+    let (source, build) = (archive.unpack(work)?, work.join("build"));
+    let mut cmake = Command::new("cmake");
+    cmake.args(["-GNinja", "--no-warn-unused-cli", "-S"]).arg(&source).arg("-B").arg(&build);
+    let options = CMAKE_OPTIONS.split_whitespace().chain(options.split_whitespace());
+    cmake.args(options.map(|option| format!("-D{option}")));
+    run(cmake.args(["C", "CXX"].map(|of| format!("-DCMAKE_{of}_FLAGS_RELEASE=-DNDEBUG {flags}"))))?;
+    let jobs = std::thread::available_parallelism()?.to_string();
+    run(Command::new("ninja").arg("-C").arg(&build).args(["-j", &jobs]).args(targets))?;
+    fs::create_dir(folder)?;
+    run(Command::new("cp").arg("-R").arg(source.join("ggml/include")).arg(folder))?;
+    fs::rename(build.join("bin"), folder.join("bin"))
 }
 
 fn conda(request: &[&str], folder: &Path) -> io::Result<()> {

@@ -1,10 +1,18 @@
-/* Computes one layer of a transformer with the backend in a file, and prints the result. */
-#include <dlfcn.h>
+/* Computes one layer of a transformer with a backend, given its file or name, and prints the result. */
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "ggml-alloc.h"
 #include "ggml-backend.h"
+#if defined(WITHOUT_REGISTRY)
+#include <dlfcn.h>
+#elif defined(LINKED)
+#include "ggbay.h"
+#endif
+#if defined(FORKS)
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
 
 enum { HEAD = 64, HEADS = 4, WIDTH = HEAD * HEADS, TOKENS = 5 };
 typedef struct ggml_tensor *tensor;
@@ -31,17 +39,29 @@ static tensor layer(tensor x, tensor positions) {
 
 static void randomize(tensor leaf) {
     static float values[WIDTH * WIDTH], packed[WIDTH * WIDTH];
-    for (int i = 0; i < ggml_nelements(leaf); i++) values[i] = (rand() % 2001 - 1000) * 1e-4f;
+    /* rand() differs between systems. */
+    static uint32_t seed = 1;
+    for (int i = 0; i < ggml_nelements(leaf); i++) {
+        seed = seed * 1664525 + 1013904223;
+        values[i] = ((int)(seed >> 16) % 2001 - 1000) * 1e-4f;
+    }
     ggml_quantize_chunk(leaf->type, values, packed, 0, leaf->ne[1], leaf->ne[0], NULL);
     ggml_backend_tensor_set(leaf, packed, 0, ggml_nbytes(leaf));
 }
 
 static ggml_backend_reg_t load(const char *file) {
-#ifdef WITHOUT_REGISTRY
+#if defined(WITHOUT_REGISTRY)
     ggml_backend_reg_t (*init)(void) = dlsym(dlopen(file, RTLD_NOW), "ggml_backend_init");
     return init ? init() : NULL;
+#elif defined(LINKED)
+    ggml_backend_register(ggml_backend_ggbay_opencl_reg());
+    ggml_backend_register(ggml_backend_ggbay_cpu_reg());
+    ggml_backend_register(ggml_backend_ggbay_blas_reg());
+    return ggml_backend_reg_by_name(file);
 #else
-    return ggml_backend_load(file);
+    if (strchr(file, '.')) return ggml_backend_load(file);
+    ggml_backend_load_all();
+    return ggml_backend_reg_by_name(file);
 #endif
 }
 
@@ -60,6 +80,18 @@ int main(int argc, char **argv) {
     for (tensor t = ggml_get_first_tensor(c); t; t = ggml_get_next_tensor(c, t))
         if (t->op == GGML_OP_NONE && t != positions) randomize(t);
     if (ggml_backend_graph_compute(backend, graph) != GGML_STATUS_SUCCESS) return 2;
+#if defined(FORKS)
+    int child;
+    if (fork() == 0) {
+        alarm(60);
+        child = ggml_backend_graph_compute(backend, graph) != GGML_STATUS_SUCCESS;
+        ggml_backend_buffer_free(buffer);
+        ggml_backend_free(backend);
+        _exit(child);
+    }
+    wait(&child);
+    fprintf(stderr, "the child %s\n", !WIFEXITED(child) ? "died" : child ? "failed" : "computed");
+#endif
     float result[WIDTH * TOKENS];
     ggml_backend_tensor_get(y, result, 0, sizeof result);
     for (int i = 0; i < WIDTH * TOKENS; i++) printf("%g\n", result[i]);

@@ -1,37 +1,15 @@
 //! Programs of ggml alone, for the builds that come without llama.cpp.
 
-use std::path::Path;
 use std::process::Command;
 
-use ggbay_testkit::{Output, Package, command, plugin, run};
+use ggbay_testkit::{GgmlProgram, Package, dist, plugin, run};
 
 use crate::computed;
 
-/// What a program prints, given a backend and then the CPU's.
-fn numbers(name: &str, ggml: Package, options: &[&str], backend: &Path) -> (Vec<f64>, Output) {
-    let folder = tempfile::tempdir().unwrap();
-    let (program, libraries) = (folder.path().join(name), ggml.library(""));
-    let mut cc = Command::new("cc");
-    cc.arg(format!("{}/tests/hosts/{name}.c", env!("CARGO_MANIFEST_DIR"))).arg("-o").arg(&program);
-    cc.arg("-I").arg(ggml.prefix().join("include")).arg("-L").arg(&libraries);
-    run(cc.args(options).args(["-lggml-base", "-ldl"])).success();
-    let mut program = command(program);
-    program.arg(backend).arg(ggml.library("libggml-cpu.so"));
-    program.env("LD_LIBRARY_PATH", libraries).env("GGBAY_PROFILE", "1");
-    let output = run(&mut program).success();
-    (output.stdout.lines().map(|line| line.parse().unwrap()).collect(), output)
-}
-
 fn agrees_with_the_cpu(name: &str, ggml: Package, options: &[&str]) {
-    let cpu = Package::GGML_0_26;
-    let (expected, _) = numbers(name, cpu, &["-lggml"], &cpu.library("libggml-cpu.so"));
-    let (got, output) = numbers(name, ggml, options, &plugin("opencl"));
-    computed(&output);
-    assert_eq!(got.len(), expected.len());
-    let error: f64 = got.iter().zip(&expected).map(|(a, b)| (a - b).powi(2)).sum();
-    let error = error / expected.iter().map(|x| x * x).sum::<f64>();
-    // ggml's own bound for one product, whose columns its CPU backend rounds to 8 bits.
-    assert!(error < 5e-4, "normalized squared error {error}");
+    let program =
+        GgmlProgram::compile("cc", name, ggml, &[options, &["-lggml-base", "-ldl"]].concat());
+    computed(&program.agrees(program.command(plugin("opencl"))));
 }
 
 #[test]
@@ -54,4 +32,32 @@ fn tensors_with_long_names() {
 #[ignore = "needs PoCL and stock ggml: run `cargo xtask test`"]
 fn parameters_on_the_device_are_trained() {
     agrees_with_the_cpu("fit", Package::GGML_0_26, &["-lggml"]);
+}
+
+#[test]
+#[ignore = "needs PoCL and stock ggml: run `cargo xtask test`"]
+fn a_static_ggml_takes_three_static_libraries_and_exports_nothing() {
+    let program = GgmlProgram::link_statically("cc", Package::GGML_STATIC, dist());
+    // Without its symbols, too, as it would be shipped.
+    run(Command::new("strip").arg(program.path())).success();
+    let exports = run(Command::new("nm").arg("-D").arg(program.path())).success().stdout;
+    assert!(exports.contains("malloc") && !exports.contains(" T ggml"), "{exports}");
+    computed(&program.agrees(program.command("OpenCL")));
+    program.agrees(program.command("CPU"));
+}
+
+#[test]
+#[ignore = "needs PoCL and stock ggml: run `cargo xtask test`"]
+fn a_forked_child_fails_on_opencl_and_computes_on_the_cpu() {
+    let options = ["-DFORKS", "-lggml", "-lggml-base"];
+    let program = GgmlProgram::compile("cc", "layer", Package::GGML_0_26, &options);
+    let output = program.agrees(program.command(plugin("opencl")));
+    let told = output.stderr.contains("forked after OpenCL had started");
+    assert!(told && output.stderr.contains("the child failed"), "{output}");
+
+    // Where the process has ggml's registry, our CPU backend waits for ggml's to load first.
+    let options = ["-DFORKS", "-DWITHOUT_REGISTRY", "-lggml-base", "-ldl"];
+    let program = GgmlProgram::compile("cc", "layer", Package::GGML_0_26, &options);
+    let output = program.agrees(program.command(plugin("cpu")));
+    assert!(output.stderr.contains("the child computed"), "{output}");
 }

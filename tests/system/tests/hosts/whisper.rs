@@ -8,19 +8,8 @@ use serde_json::Value;
 
 use crate::computed;
 
-/// Two seconds of a rising tone, as a 16 kHz mono WAV file.
-fn tone() -> Vec<u8> {
-    const RATE: u32 = 16_000;
-    let sample = |at: u32| ((f64::from(at).powi(2) * 3e-5).sin() * 9000.0) as i16;
-    let samples: Vec<_> = (0..2 * RATE).flat_map(|at| sample(at).to_le_bytes()).collect();
-    let size = samples.len() as u32;
-    let format = [16, 0x0001_0001, RATE, 2 * RATE, 0x0010_0002].map(u32::to_le_bytes);
-    let (riff, data) = ((size + 36).to_le_bytes(), size.to_le_bytes());
-    [b"RIFF", &riff[..], b"WAVEfmt ", format.as_flattened(), b"data", &data, &samples].concat()
-}
-
-fn whisper(folder: &Path, attention: &str) -> Command {
-    let mut tool = command(Package::WHISPER.program("whisper-cli"));
+pub fn whisper(prefix: &Path, folder: &Path, attention: &str) -> Command {
+    let mut tool = command(prefix.join("bin/whisper-cli"));
     tool.current_dir(folder).args(["-m", "whisper.bin", "-f", "tone.wav", "-t", "1", attention]);
     tool.args(["--beam-size", "1", "--best-of", "1", "--no-fallback", "--no-timestamps"]);
     tool.args(["--output-json-full", "--output-file", "words"]);
@@ -28,7 +17,7 @@ fn whisper(folder: &Path, attention: &str) -> Command {
 }
 
 /// The first tokens of the transcript, with their probabilities.
-fn transcribe(tool: &mut Command) -> (Output, Vec<(u64, f64)>) {
+pub fn transcribe(tool: &mut Command) -> (Output, Vec<(u64, f64)>) {
     let output = run(tool).success();
     let words = std::fs::read(tool.get_current_dir().unwrap().join("words.json")).unwrap();
     let words: Value = serde_json::from_slice(&words).unwrap();
@@ -42,12 +31,11 @@ fn transcribe(tool: &mut Command) -> (Output, Vec<(u64, f64)>) {
 #[test]
 #[ignore = "needs PoCL and stock whisper.cpp: run `cargo xtask test`"]
 fn the_same_tokens_with_and_without_flash_attention() {
-    let folder = tempfile::tempdir().unwrap();
+    let (folder, prefix) = (tempfile::tempdir().unwrap(), Package::WHISPER.prefix());
     write_whisper(folder.path());
-    std::fs::write(folder.path().join("tone.wav"), tone()).unwrap();
     for attention in ["--flash-attn", "--no-flash-attn"] {
-        let (_, expected) = transcribe(whisper(folder.path(), attention).arg("--no-gpu"));
-        let mut tool = whisper(folder.path(), attention);
+        let (_, expected) = transcribe(whisper(&prefix, folder.path(), attention).arg("--no-gpu"));
+        let mut tool = whisper(&prefix, folder.path(), attention);
         tool.env("GGML_BACKEND_PATH", plugin("opencl")).env("GGBAY_PROFILE", "1");
         let (output, got) = transcribe(&mut tool);
         println!("{attention}: {got:?} for {expected:?}");
