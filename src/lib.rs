@@ -45,7 +45,6 @@ mod linked;
 pub use ggbay_blas::BlasProvider;
 #[cfg(feature = "cpu")]
 pub use ggbay_cpu::CpuProvider;
-pub use ggbay_ffi::export_static;
 #[cfg(feature = "models")]
 pub use ggbay_models::{Fault, FileError, FromSetting, Loader, ModelFile, Setting};
 #[cfg(feature = "opencl")]
@@ -56,8 +55,8 @@ pub use ggbay_registry::{
     Backend, Bound, Buffer, BufferType, Capabilities, DType, Device, DeviceHandle, DeviceInfo,
     DeviceKind, Entry, Error, Event, Graph, HostBuffer, HostBufferType, HostMemory, HostOperands,
     Layout, Memory, Node, Op, Outcome, Place, Provider, ReadGuard, Region, Registry,
-    RegistryBuilder, Result, Signature, Source, Tensor, WriteGuard, export_plugin, op,
-    register_backend,
+    RegistryBuilder, Result, Signature, Source, Tensor, WriteGuard, export_plugin, export_static,
+    op, register_backend,
 };
 pub use ggbay_runtime::{
     Compare, Comparison, ComputeGraph, DeviceTensor, Difference, Element, GraphBuilder, Input,

@@ -123,7 +123,9 @@ def _loaded_files() -> list[str]:
     if sys.platform == "win32":
         system = ctypes.WinDLL("kernel32")
         modules, used = (c_void_p * 4096)(), ctypes.c_uint32()
-        system.K32EnumProcessModules(c_void_p(-1), modules, ctypes.sizeof(modules), ctypes.byref(used))
+        system.K32EnumProcessModules(
+            c_void_p(-1), modules, ctypes.sizeof(modules), ctypes.byref(used)
+        )
         name, files = ctypes.create_unicode_buffer(1 << 15), []
         for module in modules[: used.value // ctypes.sizeof(c_void_p)]:
             system.GetModuleFileNameW(c_void_p(module), name, len(name))

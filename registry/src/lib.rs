@@ -34,7 +34,7 @@ pub use ggbay_core::{
     Event, Graph, HostBuffer, HostBufferType, HostMemory, HostOperands, Layout, Memory, Node, Op,
     Place, Provider, ReadGuard, Region, Result, Signature, Tensor, WriteGuard, op,
 };
-pub use ggbay_ffi::export_plugin;
+pub use ggbay_ffi::{export_plugin, export_static};
 pub use handle::DeviceHandle;
 pub use registry::Registry;
 pub use report::{Entry, Outcome, Source};

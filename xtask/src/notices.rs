@@ -26,13 +26,8 @@ pub(crate) fn write(selection: &[String], triple: &str) -> Result<String> {
     let used: BTreeSet<Vec<_>> = tree.lines().map(|it| it.split(' ').take(2).collect()).collect();
 
     let mut metadata = cargo("metadata");
-    metadata.args([
-        "--format-version=1",
-        "--locked",
-        "--all-features",
-        "--filter-platform",
-        triple,
-    ]);
+    metadata.args(["--format-version=1", "--locked", "--filter-platform", triple]);
+    metadata.args(selection.iter().filter(|option| option.starts_with("--features")));
     let metadata: Value = serde_json::from_slice(&capture(&mut metadata)?)?;
     let (mut notices, mut texts) = (OPENING.to_owned(), BTreeMap::<_, Vec<_>>::new());
     for package in metadata["packages"].as_array().into_iter().flatten() {

@@ -116,3 +116,22 @@ fn aarch64_finds_its_plugins_in_another_libdir_and_computes() {
     assert!(devices.contains("no OpenCL loader") && devices.contains("NEON"), "{devices}");
     assert!(dist.path().join("share/man/man1/ggbay.1").exists());
 }
+
+#[test]
+fn a_package_for_glibc_2_28_runs_on_it() {
+    let dist = package(&["--glibc", "2.28"]);
+    let wheel = format!("ggbay-{}-py3-none-manylinux_2_28_x86_64.whl", env!("CARGO_PKG_VERSION"));
+    assert!(dist.path().join(wheel).exists());
+    let glibc = target_dir().join("glibc-2.28-x86_64/x86_64-conda-linux-gnu/sysroot/lib64");
+    // conda-forge's libgcc_s is as old, where this machine's is not.
+    let libraries = std::env::join_paths([&glibc, &Package::WHISPER.library("")]).unwrap();
+    let ggbay = || {
+        let mut loader = command(glibc.join("ld-linux-x86-64.so.2"));
+        loader.args(["--inhibit-cache", "--library-path"]).arg(&libraries);
+        loader.arg(dist.path().join("bin/ggbay")).arg("--plugin").arg(dist.path().join("lib"));
+        loader
+    };
+    check(ggbay, "CPU", "libggml-cpu-ggbay.so", CASES);
+    // The plugin loads, but this machine's drivers are too new.
+    assert!(json(&mut ggbay(), &["devices"]).to_string().contains("OpenCL has no device"));
+}
