@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 #[track_caller]
 fn refused<T: Debug>(result: Result<T, impl Display>, words: &[&str]) {
-    let message = result.err().expect("an error").to_string();
+    let message = result.expect_err("an error").to_string();
     assert!(words.iter().all(|word| message.contains(word)), "{message}");
 }
 
