@@ -9,7 +9,7 @@ pub(crate) struct Test {
     /// Fail every OpenCL call in turn, where the default samples runs of the same call
     #[arg(long)]
     exhaustive: bool,
-    /// Run the slow tests instead: Windows, aarch64, and bindings that build their own ggml
+    /// Run the slow tests instead: Windows, aarch64, and apps that have builds of their own
     #[arg(long)]
     slow: bool,
     /// Arguments for the test programs, such as part of a test's name

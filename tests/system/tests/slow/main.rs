@@ -1,6 +1,7 @@
 //! Tests that take minutes to build: `cargo xtask test --slow`.
 
 mod bindings;
+mod outside;
 mod platforms;
 
 use std::path::{Path, PathBuf};
