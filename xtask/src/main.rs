@@ -30,6 +30,12 @@ enum Task {
     Setup,
     /// Does `setup`, then runs every test
     Test(test::Test),
+    /// Compiles the hot kernels with AMD's and Intel's compilers, and judges the result
+    #[command(disable_help_flag = true)]
+    Vendors {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        args: Vec<String>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -38,6 +44,9 @@ fn main() -> ExitCode {
         Task::Install(install) => install.run(),
         Task::Setup => setup::run().map(|variables| print!("{variables}")),
         Task::Test(test) => test.run(),
+        Task::Vendors { args } => setup::compilers().and_then(|()| {
+            run(cargo("run").args(["--quiet", "--package", "ggbay-vendors", "--"]).args(args))
+        }),
     };
     outcome
         .inspect_err(|error| eprintln!("error: {error}"))

@@ -36,6 +36,19 @@ const NEEDS: &[Need] = &[
     ("pkg-config", "pkg-config", Sign::Program("pkg-config")),
 ];
 
+/// What `cargo xtask vendors` runs, as the tests do.
+const COMPILERS: &[Need] = &[
+    ("Clang 19, for AMD's GPUs", "clang-19", Sign::Program("clang-19")),
+    ("Intel's GPU compiler", "intel-opencl-icd", Sign::Program("ocloc")),
+    ("Clang 15, for SPIR-V", "clang-15", Sign::Program("clang-15")),
+    ("the SPIR-V translator", "llvm-spirv-15", Sign::Program("llvm-spirv-15")),
+    ("SPIR-V Tools", "spirv-tools", Sign::Program("spirv-val")),
+];
+
+pub(crate) fn compilers() -> Result<()> {
+    system(COMPILERS)
+}
+
 /// What the slow tests need besides.
 const SLOW_NEEDS: &[Need] = &[
     ("Wine", "wine", Sign::Program("wine")),
@@ -56,7 +69,7 @@ pub(crate) fn for_slow_tests() -> Result<()> {
 /// Gives the variables that tests should run with, as lines of `NAME=value`.
 pub(crate) fn run() -> Result<String> {
     // Both run whatever happens, so that the user learns at once of all that is left to do.
-    let system = system(NEEDS);
+    let system = system(NEEDS).and(compilers());
     let hosts = crate::capture(crate::cargo("run").args(["--quiet", "--package", "ggbay-testkit"]));
     system?;
     String::from_utf8(hosts?).map_err(io::Error::other)

@@ -1,7 +1,7 @@
 //! What is timed. The sizes are those of Llama 3 8B, and of Stable Diffusion for convolutions.
 
-use ggbay_core::DType::{self, F16, Q4_0, Q4_K, Q6_K, Q8_0};
-use ggbay_core::op::{Window, Window3d};
+use ggbay_core::DType::{self, F16, F32, I32, Q4_0, Q4_K, Q6_K, Q8_0};
+use ggbay_core::op::{Glu, Norm, Window, Window3d};
 use ggbay_core::{Op, Result};
 use ggbay_runtime::Value;
 
@@ -29,7 +29,9 @@ pub fn workloads(filter: &str) -> Vec<Workload> {
     for tokens in [1, 512] {
         let mixes = [("q4_0", [Q4_0; 7]), ("q4_k_m", Q4_K_M), ("q8_0", [Q8_0; 7])];
         all.extend(mixes.map(|(name, mix)| layer(name, mix, tokens)));
+        all.extend(mixes.map(|(name, mix)| experts(name, mix, tokens)));
     }
+    all.extend([Q6_K, Q8_0].map(logits));
     all.extend(convolutions());
     all.retain(|workload| matches_filter(&workload.name, filter));
     all
@@ -86,6 +88,30 @@ fn convolutions() -> Vec<Workload> {
     all.push(on(Op::Conv2dDepthwise(same), [3, 3, 1, 512], [64, 64, 512, 1]));
     all.push(on(Op::ConvTranspose2d { stride: 2 }, [2, 2, 256, 512], [64, 64, 512, 1]));
     all
+}
+
+/// The feed-forward network of Qwen3 30B-A3B, with its router.
+fn experts(name: &str, [.., gate, up, down]: [DType; 7], tokens: usize) -> Workload {
+    let (width, hidden, count, used) = (2048, 768, 128, 8);
+    workload(format!("experts/{name}/n{tokens}"), tokens, move |s| {
+        let x = s.random(Role::Input, F32, &[width, tokens])?;
+        s.also_compare(s.mul_mat(s.random(Role::Weight, F32, &[width, count])?, x)?);
+        let ids = s.distinct_ids(I32, &[used, tokens], count)?;
+        let by = |dtype, rows, x: Value| {
+            s.mul_mat_id(s.random(Role::Weight, dtype, &[x.shape()[0], rows, count])?, x, ids)
+        };
+        let x = x.reshape(&[width, 1, tokens])?;
+        by(down, width, s.glu(Glu::Swiglu, by(gate, hidden, x)?, Some(by(up, hidden, x)?))?)
+    })
+}
+
+/// The last norm, and the product with a vocabulary of 32,000.
+fn logits(dtype: DType) -> Workload {
+    workload(format!("logits/{dtype}/n1"), 1, move |s| {
+        let normed = s.norm(Norm::Rms, s.random(Role::Input, F32, &[WIDTH])?, 1e-5)?;
+        let x = s.mul(normed, s.random(Role::Weight, F32, &[WIDTH])?)?;
+        s.mul_mat(s.random(Role::Weight, dtype, &[WIDTH, 32_000])?, x)
+    })
 }
 
 /// A layer whose last token is the 512th.

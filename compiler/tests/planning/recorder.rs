@@ -6,7 +6,7 @@ use ggbay_checks::Case;
 use ggbay_compiler::{Matrix, Plan, Target, Way, accesses, compile};
 use ggbay_core::{
     Backend, Bound, BufferType, Device, DeviceInfo, DeviceKind, Error, Graph, HostBufferType,
-    Result, Signature,
+    Memory, Result, Signature,
 };
 
 /// A device that computes nothing, and keeps each graph.
@@ -19,6 +19,11 @@ struct Recorder {
 impl Device for Recorder {
     fn info(&self) -> &DeviceInfo {
         &self.info
+    }
+
+    /// So little that a workload makes no ring of copies.
+    fn memory(&self) -> Memory {
+        Memory::new(0, 1)
     }
 
     fn buffer_type(&self) -> Arc<dyn BufferType> {
@@ -47,10 +52,15 @@ impl Backend for Recorder {
 }
 
 pub fn graphs(cases: impl IntoIterator<Item = Case>) -> Vec<Graph> {
+    recorded(|device| cases.into_iter().for_each(|case| drop(case.run(device))))
+}
+
+/// The graphs that `run` gives to a device.
+pub fn recorded(run: impl FnOnce(&Arc<dyn Device>)) -> Vec<Graph> {
     let recorder =
         Recorder { info: DeviceInfo::new("Recorder", "", DeviceKind::Gpu), graphs: Arc::default() };
     let device: Arc<dyn Device> = Arc::new(recorder.clone());
-    cases.into_iter().for_each(|case| drop(case.run(&device)));
+    run(&device);
     let graphs = recorder.graphs.lock().unwrap().clone();
     assert!(!graphs.is_empty());
     graphs

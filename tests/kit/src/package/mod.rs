@@ -106,9 +106,12 @@ impl Package {
             files: &["config.json", "model.safetensors", "tokenizer.json", "vocab.txt"],
         },
     };
+    /// The built-in functions that AMD's compiler links into a kernel.
+    pub const ROCM_LIBRARIES: Self =
+        Self::conda("rocm-6.4.3", &["rocm-device-libs=6.4.3", "--no-deps"]);
 
     /// The packages that `cargo xtask setup` installs.
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::LLAMA_6191,
         Self::LLAMA_7126,
         Self::LLAMA_7700,
@@ -123,6 +126,7 @@ impl Package {
         Self::WHISPER,
         Self::LAVAPIPE,
         Self::MINI_LM,
+        Self::ROCM_LIBRARIES,
     ];
 
     const fn conda(name: &'static str, request: &'static [&'static str]) -> Self {
