@@ -54,6 +54,14 @@ impl Plan {
         self.steps.iter().flat_map(|step| step.work.all_launches())
     }
 
+    /// The steps that it does not share with the plan that it was patched from.
+    pub fn steps_besides<'a>(&'a self, base: &Self) -> impl Iterator<Item = &'a Step> {
+        let is_new = |step: &&Arc<Step>| {
+            base.step_at(step.nodes[0]).is_none_or(|old| !Arc::ptr_eq(old, step))
+        };
+        self.steps.iter().filter(is_new).map(|step| &**step)
+    }
+
     /// The step that starts at this node.
     pub fn step_at(&self, node: usize) -> Option<&Arc<Step>> {
         let index = self.steps.binary_search_by_key(&node, |step| step.nodes[0]).ok()?;

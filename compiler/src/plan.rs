@@ -3,6 +3,7 @@
 use ggbay_core::Layout;
 
 use crate::kernel::{Arguments, Memory, Pointer, Scratch, Variant};
+use crate::target::Target;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Launch {
@@ -48,6 +49,17 @@ impl Work {
     pub fn all_launches(&self) -> impl Iterator<Item = &Launch> {
         let around = self.gemms.iter().flat_map(|route| route.before.iter().chain(&route.after));
         self.launches.iter().chain(around)
+    }
+
+    /// The target to choose for again, if a launch is over its kernel's limit.
+    pub(crate) fn narrower(&self, target: &Target) -> Option<Target> {
+        let is_broken = |&&(kernel, most): &&(&str, usize)| {
+            self.all_launches().any(|it| it.variant.kernel == kernel && it.variant.threads > most)
+        };
+        let most = target.facts.kernel_limits.iter().filter(is_broken).map(|it| it.1).min()?;
+        let mut narrower = target.clone();
+        narrower.facts.max_threads = most;
+        Some(narrower)
     }
 
     pub fn needs_codebooks(&self) -> bool {

@@ -10,6 +10,8 @@ use crate::target::Target;
 
 /// Bytes are permuted within each run of this many rows, so such a slab converts alone.
 pub const SLAB_ROWS: usize = 16;
+/// A work-group so small that no driver limits these kernels to less.
+pub const THREADS: usize = 64;
 
 kernel! {
     struct Pack = "pack" in WEIGHTS_REPACK {
@@ -37,10 +39,15 @@ pub fn convert(target: &Target, matrix: Matrix, packs: bool) -> Result<Work> {
     let mut out = Emitter::new(&target);
     let dst = out.scratch(Scratch::Work, layout.extent()).into();
     if packs {
-        out.cover(&Pack { dst, w: Rows::new(w, Storage::Strided) }, 256, layout.len() / 32, cost);
+        out.cover(
+            &Pack { dst, w: Rows::new(w, Storage::Strided) },
+            THREADS,
+            layout.len() / 32,
+            cost,
+        );
     } else {
         let w = Rows::new(w, Storage::Packed { streamed: false });
-        out.cover(&Unpack { dst, w }, 256, layout.len() / matrix.dtype.block_len(), cost);
+        out.cover(&Unpack { dst, w }, THREADS, layout.len() / matrix.dtype.block_len(), cost);
     }
     Ok(out.work)
 }

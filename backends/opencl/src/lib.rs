@@ -28,3 +28,9 @@ pub mod tune {
     pub use crate::backend::Tuner;
     pub use crate::verify::{Gain, Tuned};
 }
+
+/// What `ggbay report` asks. It is that command's, and no stable interface.
+#[doc(hidden)]
+pub mod report {
+    pub use crate::backend::Portrait;
+}

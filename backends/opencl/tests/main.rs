@@ -12,6 +12,7 @@ mod settings;
 mod sparse;
 mod tune;
 mod two_devices;
+mod vendors;
 
 use std::env;
 use std::process::Command;

@@ -80,7 +80,9 @@ pub(crate) fn select(node: &Node, target: &Target, is_packed: IsPacked<'_>) -> O
     let site = Site { node, target, is_packed };
     // Declining makes a host keep such a weight in its own memory, where allocating would fail.
     need(node.srcs().chain([node.dst()]).all(|it| it.layout.extent() <= target.facts.max_alloc))?;
-    FAMILIES.iter().find_map(|select| select(&site))
+    let choice = FAMILIES.iter().find_map(|select| select(&site))?;
+    let narrower = if let Choice::Ready(work) = &choice { work.narrower(target) } else { None };
+    narrower.map_or(Some(choice), |narrower| select(node, &narrower, is_packed))
 }
 
 impl Choice {
@@ -93,6 +95,6 @@ impl Choice {
             Self::Products(batch) => batch.emit(&mut out),
             Self::Attention(operands) => operands.emit(&mut out),
         }
-        Arc::new(out.work)
+        out.work.narrower(target).map_or_else(|| Arc::new(out.work), |target| self.emit(&target))
     }
 }

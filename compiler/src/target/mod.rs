@@ -18,6 +18,8 @@ pub struct Facts {
     pub compute_units: usize,
     /// The largest work-group, as a power of two.
     pub max_threads: usize,
+    /// Smaller ones that the driver has named for some kernels, once they were built.
+    pub kernel_limits: Vec<(&'static str, usize)>,
     pub local_bytes: usize,
     pub max_alloc: usize,
     /// The most that all of a kernel's parameters may take.

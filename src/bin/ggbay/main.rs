@@ -13,6 +13,7 @@ mod ops;
 mod output;
 #[cfg(feature = "dynamic")]
 mod plugin;
+mod report;
 mod tune;
 
 use std::io::{self, ErrorKind};
@@ -52,6 +53,8 @@ enum Command {
     Bench(bench::Args),
     /// Search for the fastest kernel sizes of OpenCL devices, and store them
     Tune(tune::Args),
+    /// Write a Markdown page of the OpenCL devices' facts, checks and timings, for a bug report
+    Report(report::Args),
     /// Put the plugin into llama.cpp, whisper.cpp, Ollama and other ggml programs
     #[cfg(feature = "dynamic")]
     #[command(subcommand)]
@@ -82,6 +85,7 @@ fn run(Cli { context, command }: Cli) -> Exit {
         Some(Command::Check(args)) => check::run(&context, &args),
         Some(Command::Bench(args)) => bench::run(&context, &args),
         Some(Command::Tune(args)) => tune::run(&context, &args),
+        Some(Command::Report(args)) => report::run(&context, &args),
         Some(Command::Doctor(args)) => doctor::run(&context, &args),
         #[cfg(feature = "dynamic")]
         Some(Command::Plugin(command)) => plugin::run(&context, &command),

@@ -7,7 +7,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use crate::state::{Call, state};
-use crate::{driver, platforms, setting};
+use crate::{driver, platforms, quirks, setting};
 
 type Any = *mut c_void;
 type ContextCallback = Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, Any)>;
@@ -85,7 +85,7 @@ fn install_queries(t: &mut cl_icd_dispatch) {
     query!(t.clGetProgramInfo(program));
     query!(t.clGetProgramBuildInfo(program, device));
     query!(t.clGetKernelInfo(kernel));
-    query!(t.clGetKernelWorkGroupInfo(kernel, device));
+    query!(t.clGetKernelWorkGroupInfo(kernel, device) via quirks::work_group_info);
     query!(t.clGetEventInfo(event));
     query!(t.clGetEventProfilingInfo(event));
 }
@@ -135,8 +135,16 @@ fn install_commands(t: &mut cl_icd_dispatch) {
     enqueues!(t.clEnqueueFillBuffer(buffer: Any, pattern: *const c_void, length: usize, at: usize,
         size: usize) uses [buffer]);
     enqueues!(t.clEnqueueUnmapMemObject(buffer: Any, mapped: Any) uses [buffer]);
-    enqueues!(t.clEnqueueNDRangeKernel(kernel: Any, rank: u32, at: *const usize,
-        global: *const usize, local: *const usize) uses [kernel]);
+    hook!(t.clEnqueueNDRangeKernel(queue: Any, kernel: Any, rank: u32, at: *const usize,
+        global: *const usize, local: *const usize, count: u32, after: *const Any,
+        event: *mut Any) -> i32, |name, real| {
+        enqueue(Call { name, ..Call::default() }, &[kernel as usize], event, || {
+            if quirks::refuses(local) {
+                return CL_INVALID_WORK_GROUP_SIZE;
+            }
+            real(queue, kernel, rank, at, global, local, count, after, event)
+        })
+    });
     enqueues!(t.clEnqueueMarkerWithWaitList() uses []);
     enqueues!(t.clEnqueueBarrierWithWaitList() uses []);
     hook!(t.clEnqueueMigrateMemObjects(queue: Any, buffers: u32, list: *const Any, flags: u64,

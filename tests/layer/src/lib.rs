@@ -11,6 +11,8 @@
 //! | `CAPACITY=bytes` | buffers past this total are created, and fail at their first use |
 //! | `FIND=text`, `REPLACE=text` | edits each program's source, as a faulty compiler would |
 //! | `PLATFORMS=,cpu,gpu+gpu` | deals the driver's devices out to made-up platforms, as these kinds |
+//! | `PROFILE=text`, `EXTENSIONS=text` | what devices give for these |
+//! | `KERNEL_LIMIT=n` | kernels say that they take work-groups of n at most, and refuse larger ones |
 //! | `FULL_DISK=folder` | writes to files in it fail, if this library is also in `LD_PRELOAD` |
 #![allow(unsafe_code, reason = "the whole crate is a C boundary")]
 
@@ -19,6 +21,7 @@ mod calls;
 mod disk;
 mod info;
 mod platforms;
+mod quirks;
 mod state;
 
 use std::ffi::c_void;

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use opencl_sys::*;
 
 use crate::info::{answer, list};
-use crate::{driver, setting};
+use crate::{driver, quirks, setting};
 
 struct Fakes {
     real: usize,
@@ -105,7 +105,7 @@ pub(crate) unsafe fn device_info(
     });
     // SAFETY: the arguments are the caller's.
     unsafe {
-        match made_up {
+        match made_up.or_else(|| quirks::device_text(name)) {
             Some(bytes) => answer(&bytes, size, value, size_out),
             None => driver().clGetDeviceInfo.unwrap()(device, name, size, value, size_out),
         }

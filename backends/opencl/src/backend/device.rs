@@ -10,7 +10,7 @@ use ggbay_core::{
 
 use super::settings::Settings;
 use super::stream::Stream;
-use crate::driver::{Cache, Hardware};
+use crate::driver::{Cache, Hardware, Options};
 use crate::memory::{ClBufferType, LazyShared, PinnedBufferType, Shared};
 use crate::verify::Verdicts;
 
@@ -53,6 +53,18 @@ impl ClDevice {
 
     pub(super) fn shared(&self) -> Result<Arc<Shared>> {
         self.lazy.get()
+    }
+
+    pub(super) fn hardware(&self) -> &Hardware {
+        &self.lazy.hardware
+    }
+
+    pub(super) fn options(&self) -> &Options {
+        &self.lazy.options
+    }
+
+    pub(super) fn verdicts(&self) -> Option<&Verdicts> {
+        self.verdicts.as_deref()
     }
 
     /// The device is started, and probed, only where the answer depends on its tier.
@@ -99,7 +111,8 @@ impl Device for ClDevice {
             Op::MulMatId | Op::Rope(_) => tokens,
             _ => signature.dst().rows(),
         };
-        batch >= OFFLOAD_BATCH
+        // Where memory is shared, that would copy weights within it, for every batch.
+        batch >= OFFLOAD_BATCH && self.info.kind != DeviceKind::IntegratedGpu
     }
 
     fn open(&self) -> Result<Box<dyn Backend>> {

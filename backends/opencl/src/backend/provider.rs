@@ -38,7 +38,16 @@ impl OpenClProvider {
         Self::default()
     }
 
-    pub(super) fn own_devices(&self) -> Result<&[Arc<ClDevice>]> {
+    pub(super) fn named(&self, name: &str) -> Result<Arc<ClDevice>> {
+        let devices = self.own_devices()?;
+        let found = devices.iter().find(|device| device.info().name.eq_ignore_ascii_case(name));
+        found.cloned().ok_or_else(|| {
+            let names: Vec<_> = devices.iter().map(|device| device.info().name.as_str()).collect();
+            Error::Invalid(format!("{name:?} is none of the OpenCL devices: {}", names.join(", ")))
+        })
+    }
+
+    fn own_devices(&self) -> Result<&[Arc<ClDevice>]> {
         self.devices.get_or_init(discover).as_deref().map_err(Error::clone)
     }
 }

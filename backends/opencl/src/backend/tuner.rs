@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ggbay_core::{Device, Error, Result};
+use ggbay_core::Result;
 
 use super::OpenClProvider;
 use super::device::ClDevice;
@@ -17,17 +17,7 @@ pub struct Tuner {
 impl Tuner {
     /// The tuner of the device with this name, for `only` some knobs or else for all.
     pub fn new(provider: &OpenClProvider, name: &str, only: &[String]) -> Result<Self> {
-        let (search, devices) = (Search::new(only)?, provider.own_devices()?);
-        let Some(device) =
-            devices.iter().find(|device| device.info().name.eq_ignore_ascii_case(name))
-        else {
-            let names: Vec<_> = devices.iter().map(|device| device.info().name.as_str()).collect();
-            return Err(Error::Invalid(format!(
-                "{name:?} is none of the OpenCL devices: {}",
-                names.join(", ")
-            )));
-        };
-        Ok(Self { device: device.clone(), search })
+        Ok(Self { search: Search::new(only)?, device: provider.named(name)? })
     }
 
     /// How many times [`Tuner::search`] reports.

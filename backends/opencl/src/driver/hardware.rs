@@ -24,7 +24,7 @@ pub(crate) struct Options {
 #[derive(Debug, Clone)]
 pub(crate) struct Attributes {
     pub(super) device: Device,
-    extensions: String,
+    pub(crate) extensions: String,
 }
 
 impl Inquiry for Attributes {
@@ -64,6 +64,9 @@ impl Hardware {
                 Some("is not available, or has no compiler".into())
             } else if !device.endian_little()? {
                 Some("is big-endian".into())
+            } else if device.profile()?.starts_with("EMBEDDED") && !attributes.has("cles_khr_int64")
+            {
+                Some("is an embedded device that has no 64-bit integers (cles_khr_int64)".into())
             } else if facts.max_threads < 16 || facts.local_bytes < 8 << 10 {
                 Some("needs work-groups of 16 and 8 KiB of local memory".into())
             } else {

@@ -4,7 +4,7 @@
 use cl3::error_codes::CL_INVALID_MEM_OBJECT;
 use ggbay_compiler::{Argument, Launch, Memory, Scratch, Variant};
 
-use super::cl::{Called, ClResult, Event, Kernel, KernelArg, Mem, Program, Queue};
+use super::cl::{Called, ClResult, Context, Event, Kernel, KernelArg, Mem, Program, Queue};
 
 /// What a plan's names for memory stand for at present.
 #[derive(Clone, Copy, Default)]
@@ -35,6 +35,11 @@ pub(crate) struct Loaded {
 impl Loaded {
     pub(super) fn new(program: &Program, variant: &Variant) -> ClResult<Self> {
         Ok(Self { kernel: program.kernel(variant.kernel)?, held: Vec::new() })
+    }
+
+    /// The largest work-group that the driver will launch it in.
+    pub(super) fn most_threads(&self, context: &Context) -> ClResult<usize> {
+        self.kernel.most_threads(context)
     }
 
     /// Sets the arguments that differ from the last time, and enqueues a launch of this kernel's

@@ -3,6 +3,7 @@
 pub(crate) mod cache;
 mod cl;
 mod hardware;
+mod limits;
 mod loaded;
 mod probe;
 mod programs;

@@ -12,6 +12,7 @@ use ggbay_compiler::{Target, Tuning};
 use ggbay_core::Result;
 
 use super::cl::{ClError, ClResult, Context, Queue};
+use super::limits::Limits;
 use super::probe::Prober;
 use super::programs::Programs;
 use super::{Cache, Hardware, Options};
@@ -20,6 +21,7 @@ pub(crate) struct Session {
     pub(crate) name: String,
     pub(crate) target: Target,
     pub(crate) programs: Programs,
+    pub(super) limits: Limits,
     pub(crate) cache: Arc<Cache>,
     /// CLBlast is given up at its first failure.
     pub(crate) clblast_failed: AtomicBool,
@@ -41,8 +43,8 @@ impl Session {
         let changes = target.tuning.changes_from(&target.default_tuning());
         log::debug!("{name}: {:?}, {capabilities:?}, tuned as [{changes}]", target.facts);
         let programs = Programs::new(context.clone(), cache.clone(), &target.facts);
-        let (name, clblast_failed) = (name.into(), AtomicBool::new(false));
-        Ok(Self { name, target, programs, cache, clblast_failed, queue, context })
+        let (name, limits, clblast_failed) = (name.into(), Limits::default(), false.into());
+        Ok(Self { name, target, programs, limits, cache, clblast_failed, queue, context })
     }
 
     /// Names this device in a driver's error.

@@ -159,7 +159,8 @@ unsafe extern "C" fn props(device: *mut RawDevice, props: *mut Props) {
             host_buffer: !host_buffer_type(device).is_null(),
             buffer_from_host: false,
             events: state.info.capabilities.events,
-            mmap: true,
+            // A mapped model would lie in shared memory beside its copy on the device.
+            mmap: state.kind != KIND_INTEGRATED_GPU,
         });
     }
 }

@@ -77,6 +77,13 @@ pub(crate) enum KernelArg<'a> {
 }
 
 impl Kernel {
+    pub(crate) fn most_threads(&self, context: &Context) -> ClResult<usize> {
+        let (device, which) = (context.device.id(), cl3::kernel::CL_KERNEL_WORK_GROUP_SIZE);
+        cl3::kernel::get_kernel_work_group_info(self.0.raw, device, which)
+            .map(usize::from)
+            .called("clGetKernelWorkGroupInfo")
+    }
+
     pub(crate) fn set(&mut self, index: usize, arg: KernelArg<'_>) -> ClResult<()> {
         let (size, value) = match arg {
             KernelArg::Buffer(mem) => {

@@ -43,7 +43,7 @@ impl<'a> Trials<'a> {
             .collect();
         let plan = |tuning: &Tuning| {
             let workspace = self.shared.workspace();
-            let target = Target { tuning: tuning.clone(), ..session.target.clone() };
+            let target = Target { tuning: tuning.clone(), ..session.limited_target() };
             let is_packed =
                 |slot: usize, matrix: &Matrix| buffers[slot].packing(&workspace).is_packed(matrix);
             let graph = &self.workload.graph;
@@ -55,7 +55,8 @@ impl<'a> Trials<'a> {
                 &Plan::default(),
             )
         };
-        let plans: Vec<_> = tunings.iter().map(plan).collect();
+        let fitted = |tuning| session.within_limits(&Plan::default(), || plan(tuning));
+        let plans: Vec<_> = tunings.iter().map(fitted).collect();
         // All at once, for speed. One that does not build fails again below, with its own tuning.
         let _ = session
             .programs

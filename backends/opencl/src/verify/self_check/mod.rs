@@ -14,7 +14,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use ggbay_compiler::{IsPacked, Plan, Step, Target, Variant, Way, Work, compile};
+use ggbay_compiler::{IsPacked, Plan, Step, Target, Variant, Way, Work, compile, repack};
 use ggbay_core::{DType, Graph, Node};
 use shrink::Sample;
 use verdicts::Finding;
@@ -65,7 +65,8 @@ impl SelfCheck<'_> {
     pub(crate) fn plan(&self, graph: &Graph, is_packed: IsPacked<'_>, base: &Plan) -> Plan {
         let mut ways = vec![Way::Fused; graph.nodes().len()];
         loop {
-            let plan = compile(graph, &self.target(Way::Fused), is_packed, &ways, base);
+            let make = || compile(graph, &self.target(Way::Fused), is_packed, &ways, base);
+            let plan = self.shared.session().within_limits(base, make);
             let Some(verdicts) = self.verdicts else { return plan };
             let failed = self.failed_steps(verdicts, graph, is_packed, &plan, base);
             if failed.is_empty() {
@@ -85,8 +86,8 @@ impl SelfCheck<'_> {
     /// The target on which fusing at will gives the kernels of this way.
     fn target(&self, way: Way) -> Target {
         let session = self.shared.session();
-        let mut target =
-            if way == Way::Portable { session.target.portable() } else { session.target.clone() };
+        let target = session.limited_target();
+        let mut target = if way == Way::Portable { target.portable() } else { target };
         target.fusion &= way == Way::Fused;
         if session.clblast_failed.load(Ordering::Relaxed) {
             target.tuning.clblast = 0;
@@ -103,11 +104,8 @@ impl SelfCheck<'_> {
         plan: &'p Plan,
         base: &Plan,
     ) -> Vec<(&'p Step, Finding)> {
-        let is_new = |step: &&Arc<Step>| {
-            base.step_at(step.nodes[0]).is_none_or(|old| !Arc::ptr_eq(old, step))
-        };
         let (mut failed, mut untried, mut built) = (Vec::new(), HashSet::new(), false);
-        for step in plan.steps.iter().filter(is_new) {
+        for step in plan.steps_besides(base) {
             let kernels = Kernels::of(&step.work);
             if kernels.variants.is_empty() || untried.contains(&kernels) {
                 continue;
@@ -131,7 +129,7 @@ impl SelfCheck<'_> {
             match finding {
                 Finding::Right => {}
                 Finding::Untried => drop(untried.insert(kernels)),
-                Finding::Wrong | Finding::Broken => failed.push((&**step, finding)),
+                Finding::Wrong | Finding::Broken => failed.push((step, finding)),
             }
         }
         failed
@@ -139,7 +137,7 @@ impl SelfCheck<'_> {
 
     /// Whether weights of this type may be repacked, which a faulty kernel would destroy.
     pub(crate) fn may_pack(&self, dtype: DType) -> bool {
-        let threads = self.shared.session().target.threads(256);
+        let threads = self.shared.session().target.threads(repack::THREADS);
         let text = |name: &String| format!("{name} {threads} {}", verdicts::build());
         self.verdicts.is_none_or(|verdicts| {
             verdicts.find(&format!("pack {dtype}"), text, || trial::repack(self.shared, dtype))

@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::hash::{BuildHasher, Hash};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, OnceLock};
 use std::time::Instant;
 
@@ -41,13 +40,14 @@ pub(crate) struct Verdicts {
     findings: Mutex<HashMap<u64, Finding>>,
     /// The kinds of op that no kernel gets right.
     declined: OnceLock<Mutex<BTreeSet<String>>>,
-    warned: AtomicBool,
+    /// What has been wrong in this process. The first brings a warning.
+    faults: Mutex<BTreeSet<String>>,
 }
 
 impl Verdicts {
     pub(crate) fn new(device: &str, cache: Cache) -> Self {
-        let (findings, declined, warned) = Default::default();
-        Self { device: device.into(), cache, findings, declined, warned }
+        let (findings, declined, faults) = Default::default();
+        Self { device: device.into(), cache, findings, declined, faults }
     }
 
     /// The finding on `subject`: from memory, from the disk under its `text`, or by a `trial`
@@ -89,10 +89,16 @@ impl Verdicts {
     }
 
     fn warn(&self, fault: &str) {
-        if !self.warned.swap(true, Ordering::Relaxed) {
+        let mut faults = lock(&self.faults);
+        if faults.insert(fault.into()) && faults.len() == 1 {
             let remedy = "a plainer kernel or the CPU replaces each kernel that fails it";
             log::warn!("{}: the self-check failed, and {remedy}: {fault}", self.device);
         }
+    }
+
+    /// The first line of each fault, since a compiler's log may follow.
+    pub(crate) fn faults(&self) -> Vec<String> {
+        lock(&self.faults).iter().filter_map(|fault| Some(fault.lines().next()?.into())).collect()
     }
 
     fn declined(&self) -> &Mutex<BTreeSet<String>> {
@@ -120,7 +126,7 @@ impl Verdicts {
     pub(crate) fn declines(&self, signature: &Signature) -> bool {
         let declined = lock(self.declined());
         let declines = !declined.is_empty() && declined.contains(&kind(signature));
-        if declines && !self.warned.load(Ordering::Relaxed) {
+        if declines {
             self.warn(&format!("{} gives wrong results", kind(signature)));
         }
         declines
