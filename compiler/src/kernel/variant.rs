@@ -72,6 +72,7 @@ impl Variant {
             ("SUBGROUPS", subgroups.into()),
             ("DOT_PRODUCT", dot_product.into()),
             ("HALF_FLOATS", half_floats.into()),
+            ("NATIVE_EXP", self.capabilities.native_exp.into()),
             ("FLUSHES_HALVES", self.capabilities.flushes_halves.into()),
         ] {
             text.define(name, value);

@@ -74,6 +74,8 @@ pub struct Capabilities {
     pub flushes_halves: bool,
     /// Two products of halves are one instruction.
     pub packed_halves: bool,
+    /// `native_exp2`, of which OpenCL asks no accuracy, has enough for a soft-max.
+    pub native_exp: bool,
     /// A load can be kept from pushing other data out of the cache.
     pub streamed_loads: bool,
     /// The driver fits any kernel into the largest work-group.

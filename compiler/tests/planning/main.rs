@@ -3,5 +3,6 @@
 mod convolutions;
 mod layers;
 mod patches;
+mod probes;
 mod recorder;
 mod sources;

@@ -21,9 +21,16 @@ typedef ushort8 Block;
 #endif
 typedef int8 Right;
 
-#if !STAND_IN
+// Intel's runtime for processors lacks the instruction, but can run the block reads around it.
+#if STAND_IN && !(defined(cl_intel_subgroup_local_block_io) && SHUFFLE_LANES == WAVE_LANES)
+#undef read_block
+#endif
+
 // Drivers of 2022 have both, but do not declare them.
+#ifdef read_block
 Block __attribute__((overloadable)) read_block(const local Share *);
+#endif
+#if !STAND_IN
 float8 __attribute__((overloadable)) intel_sub_group_f16_f16_matrix_mad_k16(Left, Right, float8);
 #endif
 
@@ -34,7 +41,7 @@ INLINE Right load_right(local const uint4 *tile, uint rows, uint row, uint piece
 
 INLINE Left load_left(local const uint4 *tile, uint rows, uint first, uint piece) {
     local const Share *block = (local const Share *)(tile + PIECE_AT(rows, first, piece & ~1u));
-#if STAND_IN
+#ifndef read_block
 #define SHARE(v) block[v * WAVE_LANES + WAVE_LANE]
     return (Left)(SHARE(0), SHARE(1), SHARE(2), SHARE(3), SHARE(4), SHARE(5), SHARE(6), SHARE(7));
 #else
