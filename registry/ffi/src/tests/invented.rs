@@ -140,7 +140,9 @@ fn rows_alone_import_a_backend_of_a_new_layout() {
     buffers[1].read(&region, 0, &mut read).unwrap();
     assert_eq!(read, [1, 2, 3, 4]);
 
-    let [x, y] = [0, 1].map(|slot| ggbay_core::Tensor::new(layout, Place::new(slot, 0)));
+    let [mut x, y] = [0, 1].map(|slot| ggbay_core::Tensor::new(layout, Place::new(slot, 0)));
+    // Inside a ggml, a buffer that no graph writes holds weights.
+    x.place.weight = true;
     let node = Node::new(Op::Scale { scale: 2.0, bias: 0.0 }, y, &[Some(x)]).unwrap();
     let graph = Graph::new(vec![node]).unwrap();
     device.open().unwrap().compute(graph.bind(&buffers).unwrap()).unwrap();
