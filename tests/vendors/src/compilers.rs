@@ -10,6 +10,9 @@ use ggbay_testkit::Package;
 
 use crate::assembly::{AMD, INTEL, Mix};
 
+/// The instructions by which AMD's chips can reach private memory.
+const AMD_PRIVATE_ACCESSES: [&str; 3] = ["\tscratch_store", "\tbuffer_store", "\tflat_store"];
+
 /// Each with its name for a chip.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Compiler {
@@ -64,10 +67,12 @@ fn amd(chip: &str, options: &str, launch: &Launch, folder: &Path) -> Result<Repo
     // Four SIMDs share GCN's 64 KiB, or the 128 KiB of two compute units of RDNA.
     let lanes = number(".wavefront_size:")?;
     let groups = if lanes == 64 { 64 << 10 } else { 128 << 10 } / local_bytes.max(1);
+    // LLVM keeps the room for scalars that it then moves to lanes of a vector register instead.
+    let uses_scratch = AMD_PRIVATE_ACCESSES.iter().any(|access| listing.contains(access));
     Ok(Report {
         registers: Some(number("; NumVgprs:")?),
         spilt_bytes: Some(4 * number(".vgpr_spill_count:")?),
-        private_bytes: Some(number("; ScratchSize:")?),
+        private_bytes: Some(if uses_scratch { number("; ScratchSize:")? } else { 0 }),
         local_bytes: Some(local_bytes),
         waves: Some(
             number("; Occupancy:")?.min(groups * launch.variant.threads.div_ceil(lanes) / 4),
