@@ -2,10 +2,12 @@
 
 use std::process::Command;
 
+use ggbay_core::{DType, DeviceKind, Layout, Op, Provider, Signature};
+use ggbay_opencl::OpenClProvider;
 use ggbay_testkit::{Output, binary, command, run};
 use tempfile::TempDir;
 
-use crate::{calls, cases, layer, passes};
+use crate::{again, calls, cases, layer, passes};
 
 /// Runs cases with a profile.
 #[track_caller]
@@ -90,6 +92,24 @@ fn a_mobile_dot_product_is_used_only_where_it_is_right() {
         let output = passes(sample.env("GGBAY_TEST_CL_EXTENSIONS", extension));
         assert!(output.stderr.contains(&format!("vendor: {vendor},")), "{output}");
     }
+}
+
+#[test]
+#[ignore = "needs an OpenCL driver: run `cargo xtask test`"]
+fn only_a_gpu_with_its_own_memory_has_weights_copied_in() {
+    const SHARED: &str = "GGBAY_TEST_CL_SHARED_MEMORY";
+    let Ok(shared) = std::env::var(SHARED) else {
+        for shared in ["0", "1"] {
+            let mut test = again("vendors::only_a_gpu_with_its_own_memory_has_weights_copied_in");
+            passes(test.envs(layer()).env("GGBAY_TEST_CL_PLATFORMS", "gpu").env(SHARED, shared));
+        }
+        return;
+    };
+    let device = OpenClProvider::new().devices().unwrap().remove(0);
+    let square = Layout::new(DType::F32, &[512, 512]).unwrap();
+    let batch = Signature::new(Op::MulMat { precise: false }, square, &[Some(square); 2]).unwrap();
+    let kind = if shared == "1" { DeviceKind::IntegratedGpu } else { DeviceKind::Gpu };
+    assert_eq!((device.info().kind, device.offload_op(&batch)), (kind, shared == "0"));
 }
 
 /// `ggbay` on the test layer.

@@ -12,6 +12,7 @@
 //! | `FIND=text`, `REPLACE=text` | edits each program's source, as a faulty compiler would |
 //! | `PLATFORMS=,cpu,gpu+gpu` | deals the driver's devices out to made-up platforms, as these kinds |
 //! | `PROFILE=text`, `EXTENSIONS=text` | what devices give for these |
+//! | `SHARED_MEMORY=0` or `1` | whether devices say that they share the host's memory |
 //! | `KERNEL_LIMIT=n` | kernels say that they take work-groups of n at most, and refuse larger ones |
 //! | `FULL_DISK=folder` | writes to files in it fail, if this library is also in `LD_PRELOAD` |
 #![allow(unsafe_code, reason = "the whole crate is a C boundary")]

@@ -105,7 +105,7 @@ pub(crate) unsafe fn device_info(
     });
     // SAFETY: the arguments are the caller's.
     unsafe {
-        match made_up.or_else(|| quirks::device_text(name)) {
+        match made_up.or_else(|| quirks::device_answer(name)) {
             Some(bytes) => answer(&bytes, size, value, size_out),
             None => driver().clGetDeviceInfo.unwrap()(device, name, size, value, size_out),
         }

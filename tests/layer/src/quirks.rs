@@ -9,9 +9,12 @@ use opencl_sys::*;
 use crate::info::answer;
 use crate::{driver, setting};
 
-/// The text that was ordered in place of one of a device's.
-pub(crate) fn device_text(name: u32) -> Option<Vec<u8>> {
+/// The answer that was ordered in place of one of a device's.
+pub(crate) fn device_answer(name: u32) -> Option<Vec<u8>> {
     let text = match name {
+        CL_DEVICE_HOST_UNIFIED_MEMORY => {
+            return Some(u32::from(setting("SHARED_MEMORY")? == "1").to_ne_bytes().into());
+        }
         CL_DEVICE_PROFILE => setting("PROFILE"),
         CL_DEVICE_EXTENSIONS => setting("EXTENSIONS"),
         _ => None,

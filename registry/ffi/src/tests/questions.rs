@@ -153,3 +153,18 @@ fn read_only_memory_is_not_handed_to_a_host() {
     assert_eq!(ggml!(p, backend_alloc_buffer(p.backend, 64usize) -> *mut RawBuffer), null_mut());
     assert!(warnings().concat().contains("read-only"));
 }
+
+#[test]
+#[ignore = "needs stock llama.cpp: run `cargo xtask test`"]
+fn an_integrated_gpu_has_a_model_read_and_not_mapped() {
+    let maps = |kind| {
+        let mut mock = Mock::new();
+        mock.info.kind = kind;
+        let p = Program::with(Package::LLAMA_1_0, mock);
+        let mut props = std::mem::MaybeUninit::<Props>::zeroed();
+        ggml!(p, backend_dev_get_props(p.device, props.as_mut_ptr()));
+        // SAFETY: every field may be zero, and the call wrote valid ones.
+        unsafe { props.assume_init() }.mmap
+    };
+    assert_eq!([DeviceKind::Gpu, DeviceKind::IntegratedGpu].map(maps), [true, false]);
+}
