@@ -1,16 +1,21 @@
 //! The passes in their order.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use ggbay_core::__private::updates_first;
-use ggbay_core::{Graph, Node, Op, Place, Signature, Tensor};
+use ggbay_core::{Graph, Node, Op, Place, Result, Signature, Tensor};
 
 use crate::access::IsPacked;
-use crate::fuse::fuse;
+use crate::emit::Homes;
+use crate::fuse::{self, Selector, fuse};
+use crate::homes;
 use crate::kernel::Scratch;
+use crate::ops::attention::span_bytes;
 use crate::ops::{self, Choice};
 use crate::plan::{Launch, Work};
 use crate::target::{Target, Way};
+use crate::values::Values;
 
 /// Whether a kernel computes this op, wherever its operands lie.
 pub fn supports(signature: &Signature, target: &Target) -> bool {
@@ -29,24 +34,47 @@ pub fn supports(signature: &Signature, target: &Target) -> bool {
 /// Nodes that are computed together.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Step {
-    /// Their numbers, in order.
+    /// Their numbers, in order. A cheap node may be part of several steps.
     pub nodes: Vec<usize>,
+    /// Those whose results it stores, of which there is one at least.
+    pub kept: Vec<usize>,
     /// With [`Way::Host`], there is one node and no work.
     pub way: Way,
-    pub work: Arc<Work>,
+    pub work: Work,
     choice: Option<Choice>,
+    /// Where the private values that it reads and writes start.
+    homes: Vec<usize>,
+}
+
+impl Step {
+    /// Its nodes as a graph of their own would have them, with no memory shared among values.
+    pub fn set_apart(&self, graph: &Graph) -> Result<Vec<Node>> {
+        let values = Values::new(graph.nodes(), &vec![false; graph.nodes().len()]);
+        let apart = |&at: &usize| {
+            let old = &values.nodes[at];
+            let srcs: Vec<_> = (0..old.signature().srcs().len()).map(|it| old.src(it)).collect();
+            let node = Node::new(*old.op(), old.dst(), &srcs)?;
+            let node = node.with_precision(old.signature().precision());
+            let reads = values.all[at].reads.iter().filter(|read| self.nodes.contains(&read.0));
+            Ok(if self.kept.contains(&at) { node } else { node.with_readers(reads.count() as u32) })
+        };
+        self.nodes.iter().map(apart).collect()
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Plan {
     pub steps: Vec<Arc<Step>>,
+    value_bytes: usize,
 }
 
 impl Plan {
     /// The bytes needed of each [`Scratch`].
     pub fn scratch(&self) -> [usize; Scratch::COUNT] {
         let most = |which: usize| self.steps.iter().map(|step| step.work.scratch[which]).max();
-        std::array::from_fn(|which| most(which).unwrap_or(0))
+        let mut bytes = std::array::from_fn(|which| most(which).unwrap_or(0));
+        bytes[Scratch::Values as usize] = self.value_bytes;
+        bytes
     }
 
     /// Every launch that it may make, in order.
@@ -56,16 +84,11 @@ impl Plan {
 
     /// The steps that it does not share with the plan that it was patched from.
     pub fn steps_besides<'a>(&'a self, base: &Self) -> impl Iterator<Item = &'a Step> {
-        let is_new = |step: &&Arc<Step>| {
-            base.step_at(step.nodes[0]).is_none_or(|old| !Arc::ptr_eq(old, step))
-        };
-        self.steps.iter().filter(is_new).map(|step| &**step)
-    }
-
-    /// The step that starts at this node.
-    pub fn step_at(&self, node: usize) -> Option<&Arc<Step>> {
-        let index = self.steps.binary_search_by_key(&node, |step| step.nodes[0]).ok()?;
-        Some(&self.steps[index])
+        let known: std::collections::HashSet<_> = base.steps.iter().map(Arc::as_ptr).collect();
+        self.steps
+            .iter()
+            .filter(move |step| !known.contains(&Arc::as_ptr(step)))
+            .map(|step| &**step)
     }
 }
 
@@ -82,20 +105,73 @@ pub fn compile(
 ) -> Plan {
     let portable = target.portable();
     let target_for = |way| if way == Way::Portable { &portable } else { target };
-    let select = |(node, &way): (&Node, &Way)| {
-        (way != Way::Host).then(|| ops::select(node, target_for(way), is_packed))?
+    let mut pinned = vec![!target.fusion; ways.len()];
+    let (values, mut steps, bytes) = loop {
+        let values = Values::new(graph.nodes(), &pinned);
+        let select = |at: usize| {
+            let select = || ops::select(&values.nodes[at], target_for(ways[at]), is_packed);
+            (ways[at] != Way::Host).then(select)?
+        };
+        let may_fuse = |at: usize| target.fusion && ways[at] == Way::Fused;
+        let steps =
+            fuse(&Selector { values: &values, target, may_fuse: &may_fuse, select: &select });
+        let bytes = homes::lay_out(&values, &steps);
+        let homeless = homes::homeless(&values, &steps, &bytes, &target.facts);
+        if homeless.is_empty() {
+            break (values, steps, bytes);
+        }
+        homeless.into_iter().for_each(|at| pinned[at] = true);
     };
-    let choices: Vec<_> = graph.nodes().iter().zip(ways).map(select).collect();
-    let may_fuse = |at: usize| target.fusion && ways[at] == Way::Fused && choices[at].is_some();
-    let may_fuse: Vec<_> = (0..choices.len()).map(may_fuse).collect();
+    share_scratch(&mut steps);
 
-    let step = |(nodes, choice): (Vec<usize>, Option<Choice>)| {
+    let known: HashMap<_, _> = base.steps.iter().map(|step| (step.kept[0], step)).collect();
+    let step = |fused: fuse::Step| {
+        let fuse::Step { nodes, kept, choice, reads, writes } = fused;
         let way = if choice.is_some() { ways[nodes[0]] } else { Way::Host };
-        let same = |old: &&Arc<Step>| (&old.nodes, old.way, &old.choice) == (&nodes, way, &choice);
-        base.step_at(nodes[0]).filter(same).cloned().unwrap_or_else(|| {
-            let work = choice.as_ref().map(|choice| choice.emit(target_for(way)));
-            Arc::new(Step { nodes, way, work: work.unwrap_or_default(), choice })
+        let tensors = reads.iter().map(|(tensor, _)| tensor).chain(&writes);
+        let homes: Vec<_> = tensors.filter_map(|it| Some(bytes[values.owner(it)?].start)).collect();
+        let same = |old: &&&Arc<Step>| {
+            (&old.nodes, &old.kept, old.way, &old.homes, &old.choice)
+                == (&nodes, &kept, way, &homes, &choice)
+        };
+        known.get(&kept[0]).filter(same).map(|&old| old.clone()).unwrap_or_else(|| {
+            let all = Homes { first_slot: values.first_slot, bytes: &bytes };
+            let work = choice.as_ref().map(|choice| choice.emit(target_for(way), all));
+            Arc::new(Step { nodes, kept, way, work: work.unwrap_or_default(), choice, homes })
         })
     };
-    Plan { steps: fuse(graph.nodes(), &choices, &may_fuse, target).into_iter().map(step).collect() }
+    let value_bytes = bytes.iter().map(|bytes| bytes.end).max().unwrap_or(0);
+    Plan { steps: steps.into_iter().map(step).collect(), value_bytes }
+}
+
+/// Layers share masks, so they share the launch that finds a mask's visible keys. Products of experts
+/// share the one that sorts their choices.
+fn share_scratch(steps: &mut [fuse::Step]) {
+    const MAX_MASKS: usize = 4;
+    let (mut masks, mut choices) = (Vec::<(Tensor, usize)>::new(), None::<(Tensor, usize)>);
+    for step in steps {
+        match &mut step.choice {
+            Some(Choice::Attention(attention)) => {
+                if let Some(own) = attention.spanned_mask() {
+                    let known = masks.iter().find(|(mask, _)| *mask == own).map(|&(_, at)| at);
+                    if known.is_none() && masks.len() == MAX_MASKS {
+                        masks.clear();
+                    }
+                    let free = masks.last().map_or(0, |(mask, at)| at + span_bytes(mask));
+                    masks.extend(known.is_none().then_some((own, free)));
+                    (attention.spans_at, attention.has_spans) =
+                        (known.unwrap_or(free), known.is_some());
+                }
+            }
+            Some(Choice::Products(batch)) => {
+                if let Some(own) = batch.sorted_choices() {
+                    batch.has_routes = choices.replace(own) == Some(own);
+                }
+            }
+            _ => {}
+        }
+        let is_changed = |tensor: &Tensor| step.writes.iter().any(|it| it.overlaps(tensor));
+        masks.retain(|(mask, _)| !is_changed(mask));
+        choices.take_if(|(ids, _)| is_changed(ids));
+    }
 }

@@ -1,5 +1,7 @@
 //! Collects the launches of one step.
 
+use std::ops::Range;
+
 use ggbay_core::Tensor;
 
 use crate::kernel::{Kernel, Memory, Pointer, Scratch, Variant};
@@ -9,6 +11,38 @@ use crate::target::Target;
 /// Work in one launch, for each compute unit. A slow GPU then stays well within the two seconds
 /// that a display's watchdog allows.
 const FLOPS_PER_UNIT: usize = 1 << 30;
+
+/// Where private values lie in [`Scratch::Values`].
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Homes<'a> {
+    pub(crate) first_slot: usize,
+    /// Those of each slot from that one on. While they are not known yet, all start at 0.
+    pub(crate) bytes: &'a [Range<usize>],
+}
+
+impl Work {
+    /// This work with the private values that it names at their homes.
+    pub(crate) fn settled(mut self, homes: Homes<'_>) -> Self {
+        let home = |slot: usize| {
+            let bytes = homes.bytes.get(slot.checked_sub(homes.first_slot)?);
+            Some(bytes.map_or(0, |bytes| bytes.start))
+        };
+        let mut around = Vec::new();
+        if let Some(route) = &mut self.gemms {
+            for (pointer, _) in route.calls.iter_mut().flat_map(|call| &mut call.operands) {
+                if let Memory::Slot(slot) = pointer.memory
+                    && let Some(start) = home(slot)
+                {
+                    let (memory, end) = (Memory::Scratch(Scratch::Values), start + pointer.end);
+                    *pointer = Pointer { memory, end, ..pointer.plus(start) };
+                }
+            }
+            around.extend(route.before.iter_mut().chain(&mut route.after));
+        }
+        self.launches.iter_mut().chain(around).for_each(|launch| launch.arguments.settle(home));
+        self
+    }
+}
 
 pub(crate) struct Emitter<'a> {
     pub(crate) target: &'a Target,

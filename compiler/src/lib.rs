@@ -2,29 +2,34 @@
 //! is no interface of its own: it changes with the OpenCL backend.
 //!
 //! ```text
-//! graph ─► select (ops) ─► fuse ─► emit (ops) ─► plan
+//! graph ─► values ─► select (ops) ─► fuse ─► homes ─► emit (ops) ─► plan
 //! ```
 //!
 //! Selecting gives a choice for a node, or nothing, and emitting takes only that choice. So what
 //! [`supports`] accepts is what [`compile`] can do. Modules use only those listed after them:
-//! `compile`, `fuse`, `probe`, `repack`, `ops`, `emit`, `access`, `plan`, `kernel`, `vendor`, `target`.
+//! `foresee`, `compile`, `homes`, `fuse`, `values`, `probe`, `repack`, `ops`, `emit`, `access`, `plan`, `kernel`,
+//! `vendor`, `target`.
 #![doc(hidden)]
 #![allow(missing_docs, reason = "no stable interface")]
 
 mod access;
 mod compile;
 mod emit;
+mod foresee;
 mod fuse;
+mod homes;
 mod kernel;
 mod ops;
 mod plan;
 pub mod probe;
 pub mod repack;
 mod target;
+mod values;
 pub mod vendor;
 
 pub use access::{Access, IsPacked, Matrix, accesses};
 pub use compile::{Plan, Step, compile, supports};
+pub use foresee::Model;
 pub use kernel::{Argument, Memory, Pointer, Scratch, Variant, codebooks};
 pub use plan::{Cost, Gemm, GemmRoute, Launch, Work};
 pub use target::{Capabilities, Facts, FreeMemory, Inquiry, Retarget, Target, Tier, Tuning, Way};

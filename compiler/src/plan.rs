@@ -62,6 +62,11 @@ impl Work {
         Some(narrower)
     }
 
+    /// Whether it is one launch, which needs no scratch memory.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.launches.len() == 1 && self.gemms.is_none() && self.scratch == [0; Scratch::COUNT]
+    }
+
     pub fn needs_codebooks(&self) -> bool {
         self.all_launches().any(|launch| launch.arguments.names(Memory::Codebooks))
     }

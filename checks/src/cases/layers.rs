@@ -90,7 +90,9 @@ pub(super) fn add(cases: &mut Cases) {
         case(cases, "long-context", Model { past: 1030, ..llama }, &[]);
         intermediates(cases, llama);
     }
-    case(cases, "q4_k_m", Model { tokens: 150, ..LLAMA }, &[]);
+    for tokens in [150, 300] {
+        case(cases, "q4_k_m", Model { tokens, ..LLAMA }, &[]);
+    }
 }
 
 /// A backend that fuses must still store each value that is marked as an output.

@@ -5,6 +5,7 @@
 
 pub(crate) mod attention;
 mod bad_ids;
+mod blocks;
 mod convolution;
 mod copy;
 mod elementwise;
@@ -15,6 +16,7 @@ mod layers;
 mod mul_mat;
 mod mul_mat_id;
 mod norm;
+mod random;
 mod recurrent;
 mod reductions;
 mod reshaping;
@@ -54,6 +56,8 @@ pub(crate) fn add_all(cases: &mut Cases) {
     training::add(cases);
     views::add(cases);
     glue::add(cases);
+    blocks::add(cases);
+    random::add(cases);
     layers::add(cases);
     bad_ids::add(cases);
 }

@@ -1,63 +1,84 @@
-//! Who reads a value, and whether several nodes may become one launch.
+//! What has been computed so far, and whether several nodes may become the next step.
 //!
-//! The host has laid memory out for running the nodes in order, one at a time. A fused launch
-//! runs at its first member's turn, so it is checked against the addresses, not just the names.
+//! A step runs some nodes after their turn, and some before it. That is checked against addresses:
+//! the values that are not private still lie where the host put them.
+
+use std::cell::OnceCell;
 
 use ggbay_core::{Node, Tensor};
 
 use crate::ops::Choice;
+use crate::target::Target;
+use crate::values::{Value, Values};
 
-/// How far ahead a node's readers are sought.
-const WINDOW: usize = 24;
-
-pub(super) struct Flow<'a> {
-    nodes: &'a [Node],
-    choices: &'a [Option<Choice>],
-    may_fuse: &'a [bool],
-    /// Nodes that an earlier launch has computed.
-    taken: Vec<bool>,
+/// A graph, and how each of its nodes would be computed alone.
+pub(crate) struct Selector<'a> {
+    pub(crate) values: &'a Values,
+    pub(crate) target: &'a Target,
+    pub(crate) may_fuse: &'a dyn Fn(usize) -> bool,
+    pub(crate) select: &'a dyn Fn(usize) -> Option<Choice>,
 }
 
-/// Nodes that are to be one launch.
+/// Nodes that are computed together.
+pub(crate) struct Step {
+    /// Their numbers, in order. A cheap node may be part of several steps.
+    pub(crate) nodes: Vec<usize>,
+    /// Those whose results it stores.
+    pub(crate) kept: Vec<usize>,
+    pub(crate) choice: Option<Choice>,
+    /// What it loads. With each goes a count of equal parts, such that a part of the step's work
+    /// reads only the same part of that tensor's producer.
+    pub(crate) reads: Vec<(Tensor, usize)>,
+    pub(crate) writes: Vec<Tensor>,
+}
+
+/// Nodes that are to be one step.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Fusion {
-    members: Vec<usize>,
-    /// (producer, reader) pairs whose value is never stored.
-    links: Vec<(usize, usize)>,
+pub(super) struct Draft {
+    pub(super) members: Vec<usize>,
+    pub(super) kept: Vec<usize>,
+    /// A node and its source, with the count of [`Step::reads`] if that is more than 1.
+    pub(super) parts: Vec<((usize, usize), usize)>,
 }
 
-impl Fusion {
+impl Draft {
     pub(super) fn of(node: usize) -> Self {
-        Self { members: vec![node], links: Vec::new() }
+        Self { members: vec![node], kept: vec![node], parts: Vec::new() }
     }
 
     pub(super) fn contains(&self, node: usize) -> bool {
         self.members.contains(&node)
     }
 
-    pub(super) fn add(&mut self, node: usize) {
-        if !self.contains(node) {
-            self.members.push(node);
+    /// Adds `reader`, whose result is stored in place of that of `producer`.
+    pub(super) fn extend(&mut self, producer: usize, reader: usize) {
+        self.kept.retain(|&kept| kept != producer);
+        if !self.contains(reader) {
+            self.members.push(reader);
+            self.kept.push(reader);
         }
     }
+}
 
-    /// This fusion with one more link, if `flow` allows that.
-    pub(super) fn extended(
-        &self,
-        flow: &Flow<'_>,
-        (producer, reader): (usize, usize),
-        harmless: impl Fn(&Tensor, &Tensor) -> bool,
-    ) -> Option<Self> {
-        let mut longer = self.clone();
-        longer.link(producer, reader);
-        flow.allows(&longer, harmless).then_some(longer)
-    }
+/// A waiting node that must be stored before a step can be made.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Wanted(pub(super) usize);
 
-    /// Adds `reader`, which gets `producer`'s value within the launch.
-    pub(super) fn link(&mut self, producer: usize, reader: usize) {
-        self.add(reader);
-        self.links.push((producer, reader));
-    }
+/// One source that a step loads from memory.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Read {
+    pub(super) source: (usize, usize),
+    pub(super) tensor: Tensor,
+}
+
+pub(super) struct Flow<'a> {
+    selector: &'a Selector<'a>,
+    choices: Vec<OnceCell<Option<Choice>>>,
+    /// It is stored, or all that read it have run.
+    finished: Vec<bool>,
+    /// The light nodes whose turn has passed, in order.
+    waiting: Vec<usize>,
+    pub(super) steps: Vec<Step>,
 }
 
 /// Whether two tensors are the same elements in the same order, whatever their shapes.
@@ -66,119 +87,167 @@ pub(super) fn same_elements(a: &Tensor, b: &Tensor) -> bool {
         && (a.layout == b.layout || (a.layout.is_contiguous() && b.layout.is_contiguous()))
 }
 
-pub(super) fn overwrites(node: &Node, tensor: &Tensor) -> bool {
-    node.writes().any(|written| written.overlaps(tensor))
-}
-
 impl<'a> Flow<'a> {
-    pub(super) fn new(
-        nodes: &'a [Node],
-        choices: &'a [Option<Choice>],
-        may_fuse: &'a [bool],
-    ) -> Self {
-        Self { nodes, choices, may_fuse, taken: vec![false; nodes.len()] }
+    pub(super) fn new(selector: &'a Selector<'a>) -> Self {
+        let count = selector.values.nodes.len();
+        let (choices, finished) = (vec![OnceCell::new(); count], vec![false; count]);
+        Self { selector, choices, finished, waiting: Vec::new(), steps: Vec::new() }
     }
 
-    /// A node's own choice, if it is still free to be fused.
-    pub(super) fn choice(&self, at: usize) -> Option<&'a Choice> {
-        self.choices[at].as_ref().filter(|_| self.may_fuse[at] && !self.taken[at])
+    pub(super) fn target(&self) -> &'a Target {
+        self.selector.target
+    }
+
+    pub(super) fn nodes(&self) -> &'a [Node] {
+        &self.selector.values.nodes
     }
 
     pub(super) fn node(&self, at: usize) -> &'a Node {
-        &self.nodes[at]
+        &self.nodes()[at]
     }
 
-    pub(super) fn is_taken(&self, at: usize) -> bool {
-        self.taken[at]
+    pub(super) fn value(&self, at: usize) -> &'a Value {
+        &self.selector.values.all[at]
     }
 
-    /// The nodes soon after `at` that still see `tensor` as it is then.
-    pub(super) fn while_unchanged(&self, at: usize, tensor: Tensor) -> impl Iterator<Item = usize> {
-        let mut intact = true;
-        (at + 1..self.nodes.len()).take(WINDOW).take_while(move |&next| {
-            let before = intact;
-            intact = !overwrites(&self.nodes[next], &tensor);
-            before
+    pub(super) fn producer(&self, (at, index): (usize, usize)) -> Option<usize> {
+        *self.value(at).producers.get(index)?
+    }
+
+    pub(super) fn choice(&self, at: usize) -> Option<&Choice> {
+        self.choices[at].get_or_init(|| (self.selector.select)(at)).as_ref()
+    }
+
+    pub(super) fn may_fuse(&self, at: usize) -> bool {
+        (self.selector.may_fuse)(at) && !self.finished[at]
+    }
+
+    pub(super) fn is_finished(&self, at: usize) -> bool {
+        self.finished[at]
+    }
+
+    pub(super) fn is_waiting(&self, at: usize) -> bool {
+        self.waiting.binary_search(&at).is_ok()
+    }
+
+    pub(super) fn oldest(&self) -> Option<usize> {
+        self.waiting.first().copied()
+    }
+
+    pub(super) fn latest(&self) -> Option<usize> {
+        self.waiting.last().copied()
+    }
+
+    pub(super) fn postpone(&mut self, at: usize) {
+        self.waiting.push(at);
+    }
+
+    /// The node and source that alone read a private value, if they read the whole of it.
+    pub(super) fn only_reader(&self, at: usize) -> Option<(usize, usize)> {
+        let (value, dst) = (self.value(at), self.node(at).dst());
+        let [(reader, index)] = value.reads[..] else { return None };
+        let is_whole = same_elements(&self.node(reader).src(index)?, &dst);
+        (value.is_private && is_whole && self.may_fuse(reader)).then_some((reader, index))
+    }
+
+    /// The sources of the members that no member gives.
+    pub(super) fn reads(&self, draft: &Draft) -> Vec<Read> {
+        let sources =
+            |&at: &usize| (0..self.value(at).producers.len()).map(move |index| (at, index));
+        let all = draft.members.iter().flat_map(sources);
+        let outer =
+            all.filter(|&source| self.producer(source).is_none_or(|it| !draft.contains(it)));
+        let read = |source: (usize, usize)| {
+            Some(Read { source, tensor: self.node(source.0).src(source.1)? })
+        };
+        outer.filter_map(read).collect()
+    }
+
+    fn writes(&self, draft: &Draft) -> Vec<(usize, Tensor)> {
+        draft.kept.iter().flat_map(|&at| self.node(at).writes().map(move |it| (at, it))).collect()
+    }
+
+    /// Whether the members can run at once. `harmless(read, writer)` says which overlaps of a read
+    /// with a later member's result the kernel can bear.
+    pub(super) fn is_orderly(
+        &self,
+        draft: &Draft,
+        harmless: impl Fn(&Read, usize) -> bool,
+    ) -> bool {
+        let (reads, writes) = (self.reads(draft), self.writes(draft));
+        writes.iter().all(|&(writer, write)| {
+            let bears = |read: &Read| read.source.0 <= writer && harmless(read, writer);
+            writes.iter().all(|(other, second)| *other == writer || !second.overlaps(&write))
+                && reads.iter().all(|read| !read.tensor.overlaps(&write) || bears(read))
         })
     }
 
-    /// Every reader of a node's value, if all are near, yet to run, and read the whole of it once.
-    pub(super) fn readers(&self, at: usize) -> Option<Vec<usize>> {
-        let (value, count) = (self.nodes[at].dst(), self.nodes[at].readers()? as usize);
-        let mut readers = Vec::new();
-        for next in self.while_unchanged(at, value) {
-            let mut reads = self.nodes[next].srcs().filter(|src| src.overlaps(&value));
-            let Some(read) = reads.next() else { continue };
-            if self.choice(next).is_none()
-                || reads.next().is_some()
-                || !same_elements(&read, &value)
-            {
-                return None;
-            }
-            readers.push(next);
-            if readers.len() == count {
-                return Some(readers);
+    /// The first of these nodes that must run before some later member does.
+    fn obstacle(&self, draft: &Draft, mut others: impl Iterator<Item = usize>) -> Option<usize> {
+        let (reads, writes) = (self.reads(draft), self.writes(draft));
+        others.find(|&at| {
+            let node = self.node(at);
+            let changes = |tensor: &Tensor| node.writes().any(|it| it.overlaps(tensor));
+            let touches =
+                |tensor: &Tensor| changes(tensor) || node.srcs().any(|it| it.overlaps(tensor));
+            reads.iter().any(|read| read.source.0 > at && changes(&read.tensor))
+                || writes.iter().any(|(writer, write)| *writer > at && touches(write))
+        })
+    }
+
+    /// Whether the members after `turn` may go ahead of the other nodes between.
+    pub(super) fn may_advance(&self, draft: &Draft, turn: usize) -> bool {
+        let last = draft.members.iter().copied().fold(turn, usize::max);
+        let passed = (turn..last).filter(|&at| !self.finished[at] && !draft.contains(at));
+        self.obstacle(draft, passed).is_none()
+    }
+
+    /// The members that no later step will need to compute again.
+    pub(super) fn completed(&self, draft: &Draft) -> Vec<usize> {
+        let mut members = draft.members.clone();
+        members.sort_unstable();
+        let mut completed = Vec::new();
+        for &at in members.iter().rev() {
+            let Value { reads, is_private, .. } = self.value(at);
+            let has_run =
+                |read: &(usize, usize)| self.finished[read.0] || completed.contains(&read.0);
+            if draft.kept.contains(&at) || (*is_private && reads.iter().all(has_run)) {
+                completed.push(at);
             }
         }
-        None
+        completed
     }
 
-    /// The one node that reads a node's value, and which of its sources that is.
-    pub(super) fn only_reader(&self, at: usize) -> Option<(usize, usize)> {
-        let [reader] = self.readers(at)?[..] else { return None };
-        let (node, value) = (&self.nodes[reader], self.nodes[at].dst());
-        let source = (0..node.signature().srcs().len())
-            .find(|&i| node.src(i).is_some_and(|src| src.overlaps(&value)))?;
-        Some((reader, source))
+    /// Checks that the step leaves every waiting node what it needs, and needs none of them.
+    pub(super) fn admit(&self, draft: &Draft) -> Result<(), Wanted> {
+        let completed = self.completed(draft);
+        // The latest comes first, since it may take the others in.
+        let staying = self.waiting.iter().rev().copied().filter(|at| !completed.contains(at));
+        self.obstacle(draft, staying).map_or(Ok(()), |at| Err(Wanted(at)))
     }
 
-    /// Whether the launch gives what the nodes would in order. `harmless(read, write)` says which
-    /// overlaps within the launch its kernel can bear.
-    pub(super) fn allows(
-        &self,
-        fusion: &Fusion,
-        harmless: impl Fn(&Tensor, &Tensor) -> bool,
-    ) -> bool {
-        let Fusion { members, links } = fusion;
-        let stored =
-            members.iter().filter(|&&member| links.iter().all(|&(producer, _)| producer != member));
-        let writes: Vec<_> = stored.map(|&member| (member, self.nodes[member].dst())).collect();
-        let reads: Vec<_> = members
-            .iter()
-            .flat_map(|&member| self.nodes[member].srcs().map(move |src| (member, src)))
-            .filter(|(member, src)| {
-                !links.iter().any(|&(producer, reader)| {
-                    reader == *member && self.nodes[producer].dst().overlaps(src)
-                })
-            })
-            .collect();
-
-        let clashes_within = writes.iter().any(|(writer, write)| {
-            writes.iter().any(|(other, second)| other != writer && second.overlaps(write))
-                || reads.iter().any(|(reader, read)| {
-                    read.overlaps(write) && (reader > writer || !harmless(read, write))
-                })
-        });
-        // Members move ahead of the other nodes between them.
-        let (first, last) = (
-            members.iter().min().copied().unwrap_or(0),
-            members.iter().max().copied().unwrap_or(0),
-        );
-        let mut passed = (first..last).filter(|at| !self.taken[*at] && !members.contains(at));
-        !clashes_within
-            && passed.all(|at| {
-                let node = &self.nodes[at];
-                let touches =
-                    |write: &Tensor| node.srcs().chain([node.dst()]).any(|t| t.overlaps(write));
-                !writes.iter().any(|(member, write)| *member > at && touches(write))
-                    && !reads.iter().any(|(member, read)| *member > at && overwrites(node, read))
-            })
+    pub(super) fn take(&mut self, draft: Draft, choice: Option<Choice>) {
+        self.completed(&draft).into_iter().for_each(|at| self.finished[at] = true);
+        // A node that was computed for one reader may have lost its last with this step.
+        for &at in self.waiting.iter().rev() {
+            let Value { reads, is_private, .. } = self.value(at);
+            let is_spent = *is_private && reads.iter().all(|read| self.finished[read.0]);
+            self.finished[at] |= is_spent;
+        }
+        self.waiting.retain(|&at| !self.finished[at]);
+        let parts = |read: Read| {
+            let counts = draft.parts.iter().filter(|(source, _)| *source == read.source);
+            (read.tensor, counts.map(|&(_, count)| count).reduce(gcd).unwrap_or(1))
+        };
+        let reads = self.reads(&draft).into_iter().map(parts).collect();
+        let writes = self.writes(&draft).into_iter().map(|(_, tensor)| tensor).collect();
+        let Draft { members: mut nodes, mut kept, .. } = draft;
+        nodes.sort_unstable();
+        kept.sort_unstable();
+        self.steps.push(Step { nodes, kept, choice, reads, writes });
     }
+}
 
-    /// Marks the members as computed, and gives them in order.
-    pub(super) fn take(&mut self, Fusion { mut members, .. }: Fusion) -> Vec<usize> {
-        members.iter().for_each(|&member| self.taken[member] = true);
-        members.sort_unstable();
-        members
-    }
+pub(super) fn gcd(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { gcd(b, a % b) }
 }

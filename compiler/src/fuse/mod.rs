@@ -1,65 +1,65 @@
-//! Joins the choices of neighbouring nodes, where one launch gives what they would in order.
+//! Turns nodes into as few launches as give the same results.
+//!
+//! A *light* op waits until something needs its value, and is then written into that: other glue,
+//! or the columns of a product. Any other op runs at its turn, and may take in what follows it.
+//! Last, the small launches that remain are joined.
 
 mod chain;
 mod flow;
-mod norm;
+mod inline;
 mod product;
-mod rope;
+mod recurrent;
+mod rules;
 
-use flow::{Flow, Fusion, overwrites};
-use ggbay_core::{Node, Tensor};
+use flow::{Draft, Flow, Wanted};
+pub(crate) use flow::{Selector, Step};
 
 use crate::ops::Choice;
-use crate::target::Target;
 
-/// Nodes, and the one choice that computes them.
-type Fused = (Fusion, Choice);
+/// The nodes for which a light op may wait. Its operands stay in memory for as long.
+const PATIENCE: usize = 64;
 
-/// Nodes in order, and their choice if they have one.
-type Step = (Vec<usize>, Option<Choice>);
+/// A way to compute a node, or else the waiting node that must be stored first.
+type Rule = fn(&Flow<'_>, usize) -> Result<Option<(Draft, Choice)>, Wanted>;
 
-/// Each is tried on the nodes from one on, and the first that fits takes them.
-const RULES: &[fn(&Flow<'_>, usize) -> Option<Fused>] = &[
-    product::with_source,
-    product::with_siblings,
-    rope::with_norm,
-    rope::with_readers,
-    norm::with_readers,
-];
+/// Each is tried on a node, and the first that fits takes it.
+const RULES: &[Rule] = &[inline::stage, product::batch, recurrent::in_place];
 
-/// The graph's steps in order, as nodes and their choice. A node without one stays alone.
-pub(crate) fn fuse(
-    nodes: &[Node],
-    choices: &[Option<Choice>],
-    may_fuse: &[bool],
-    target: &Target,
-) -> Vec<Step> {
-    let mut flow = Flow::new(nodes, choices, may_fuse);
-    let mut steps = Vec::new();
-    for (at, own) in choices.iter().enumerate() {
-        if flow.is_taken(at) {
+/// The graph's steps in order. A node that has no choice is one alone.
+pub(crate) fn fuse(selector: &Selector<'_>) -> Vec<Step> {
+    let mut flow = Flow::new(selector);
+    for at in 0..selector.values.nodes.len() {
+        while let Some(oldest) = flow.oldest().filter(|oldest| oldest + PATIENCE < at) {
+            compute(&mut flow, oldest);
+        }
+        if flow.is_finished(at) {
             continue;
         }
-        let fused = flow.choice(at).and_then(|_| RULES.iter().find_map(|rule| rule(&flow, at)));
-        let (fusion, choice) = fused.unzip();
-        steps.push((
-            flow.take(fusion.unwrap_or_else(|| Fusion::of(at))),
-            choice.or_else(|| own.clone()),
-        ));
+        if flow.may_fuse(at) && rules::is_light(flow.node(at)) && !flow.value(at).reads.is_empty() {
+            flow.postpone(at);
+        } else {
+            compute(&mut flow, at);
+        }
     }
-    share_spans(nodes, &mut steps);
-    chain::join(steps, may_fuse, target)
+    while let Some(latest) = flow.latest() {
+        compute(&mut flow, latest);
+    }
+    chain::join(flow.steps, selector)
 }
 
-/// Layers share a mask, so they share the launch that finds its visible keys.
-fn share_spans(nodes: &[Node], steps: &mut [Step]) {
-    let mut known: Option<Tensor> = None;
-    for (members, choice) in steps {
-        if let Some(Choice::Attention(attention)) = choice
-            && let Some(mask) = attention.spanned_mask()
-        {
-            attention.has_spans = known.replace(mask) == Some(mask);
+/// Adds the step that stores a node, after those for the waiting nodes that must come before it.
+fn compute(flow: &mut Flow<'_>, at: usize) {
+    while !flow.is_finished(at) {
+        let mut rules = RULES.iter().filter(|_| flow.may_fuse(at));
+        let taken =
+            rules.find_map(|rule| rule(flow, at).transpose()).transpose().and_then(|fused| {
+                let (draft, choice) = fused.unzip();
+                let draft = draft.unwrap_or_else(|| Draft::of(at));
+                flow.admit(&draft).map(|()| (draft, choice.or_else(|| flow.choice(at).cloned())))
+            });
+        match taken {
+            Ok((draft, choice)) => flow.take(draft, choice),
+            Err(Wanted(first)) => compute(flow, first),
         }
-        known.take_if(|mask| members.iter().any(|&at| overwrites(&nodes[at], mask)));
     }
 }

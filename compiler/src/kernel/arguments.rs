@@ -15,10 +15,14 @@ pub enum Scratch {
     Work,
     /// The spans of a mask, which last from layer to layer.
     Spans,
+    /// The experts' choices, sorted into tiles, which last from product to product.
+    Routes,
+    /// The private values of a graph.
+    Values,
 }
 
 impl Scratch {
-    pub const COUNT: usize = 2;
+    pub const COUNT: usize = 4;
 
     /// The start of [`Scratch::Work`] as a tensor.
     pub(crate) fn work_as(layout: Layout) -> Tensor {
@@ -95,6 +99,18 @@ impl Arguments {
         let buffers =
             self.buffers.iter().map(|&(memory, bytes)| Argument::Buffer { memory, bytes });
         buffers.chain(self.locals.iter().copied().map(Argument::Local)).chain(numbers)
+    }
+
+    /// Moves the slots that `home` knows to [`Scratch::Values`].
+    pub(crate) fn settle(&mut self, home: impl Fn(usize) -> Option<usize>) {
+        for ((memory, end), &offset) in self.buffers.iter_mut().zip(&self.offsets) {
+            if let Memory::Slot(slot) = *memory
+                && let Some(start) = home(slot)
+            {
+                (*memory, *end) = (Memory::Scratch(Scratch::Values), start + *end);
+                self.longs[offset] += start as u64;
+            }
+        }
     }
 
     pub(crate) fn names(&self, memory: Memory) -> bool {

@@ -9,33 +9,44 @@ use super::{Argument, Arguments, Declarations, Variant};
 /// The buffers that all links share.
 const BUFFERS: usize = 4;
 
-/// The kernels that can be links, and whether their threads work together.
-const LINKS: &[(&str, bool)] = &[
-    ("elementwise", false),
-    ("copy", false),
-    ("get_rows", false),
-    ("set_rows", false),
-    ("tile", false),
-    ("add_id", false),
-    ("norm", true),
-    ("rope", true),
-    ("soft_max", true),
-    ("sum_rows", true),
-    ("sort_runs", true),
+/// How a kernel's threads work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Link {
+    /// Each alone.
+    Threads,
+    /// In teams.
+    Teams,
+    /// A work-group for each row of the first source and the result, or for each run of one.
+    Rows,
+}
+
+/// The kernels that can be links.
+const LINKS: &[(&str, Link)] = &[
+    ("elementwise", Link::Threads),
+    ("copy", Link::Threads),
+    ("get_rows", Link::Threads),
+    ("set_rows", Link::Threads),
+    ("tile", Link::Threads),
+    ("add_id", Link::Threads),
+    ("rope", Link::Threads),
+    ("glue", Link::Teams),
+    ("norm", Link::Rows),
+    ("soft_max", Link::Rows),
+    ("sum_rows", Link::Rows),
+    ("sort_runs", Link::Rows),
 ];
 
 impl Variant {
-    /// Whether its threads work together, if it can be a link.
-    pub(crate) fn has_teams(&self) -> Option<bool> {
-        let link = LINKS.iter().find(|(kernel, _)| *kernel == self.kernel)?;
-        (!self.exact_division).then_some(link.1)
+    /// What kind of link it can be, if any.
+    pub(crate) fn link(&self) -> Option<Link> {
+        LINKS.iter().find(|(kernel, _)| *kernel == self.kernel).map(|&(_, link)| link)
     }
 
-    /// The variant that runs `links`, of which there is one at least, in a work-group of `threads`.
+    /// The variant that runs `links`, of which there is one at least, in work-groups of `threads`.
     pub(crate) fn chain<'a>(links: impl Iterator<Item = &'a Self>, threads: usize) -> Self {
         let links: Vec<_> = links.map(|link| Self { threads, ..link.clone() }).collect();
-        let first = links[0].clone();
-        Self { kernel: "chain", switches: Vec::new(), links, ..first }
+        let (first, exact_division) = (links[0].clone(), links.iter().any(|it| it.exact_division));
+        Self { kernel: "chain", switches: Vec::new(), links, exact_division, ..first }
     }
 
     pub(super) fn chain_source(&self) -> String {
@@ -52,8 +63,9 @@ impl Variant {
             for name in renames.lines().chain(text.lines()).filter_map(macro_name) {
                 let _ = writeln!(links, "#undef {name}");
             }
-            let (groups, has_teams) = (declared.words("uint", 1), link.has_teams() == Some(true));
-            let _ = write!(runs, "RUN_LINK({}_{number}, {groups}, {has_teams}) ", link.kernel);
+            let (cast, has_teams) =
+                (declared.words("uint3", 3), link.link() != Some(Link::Threads));
+            let _ = write!(runs, "RUN_LINK({}_{number}, {cast}, {has_teams}) ", link.kernel);
         }
         let parameters = declared.parameters();
         let names: Vec<_> =
@@ -84,10 +96,10 @@ fn declared_name(line: &str) -> Option<&str> {
 }
 
 impl Arguments {
-    /// Those of a chain, from each link's and its count of work-groups, if they need few enough buffers.
-    pub(crate) fn chain<'a>(links: impl Iterator<Item = (&'a Self, usize)>) -> Option<Self> {
+    /// Those of a chain, from each link's and the work-groups that play it, if they need few enough buffers.
+    pub(crate) fn chain<'a>(links: impl Iterator<Item = (&'a Self, [usize; 3])>) -> Option<Self> {
         let mut all = Self::default();
-        for (link, groups) in links {
+        for (link, cast) in links {
             let mut longs = link.longs.clone();
             for (&(memory, bytes), &offset) in link.buffers.iter().zip(&link.offsets) {
                 let known = all.buffers.iter().position(|&(known, _)| known == memory);
@@ -99,7 +111,7 @@ impl Arguments {
                 longs[offset] |= (index as u64 % 4) << 62;
             }
             all.longs.extend(longs);
-            all.words.extend(link.words.iter().chain([&(groups as u32)]));
+            all.words.extend(link.words.iter().copied().chain(cast.map(|count| count as u32)));
         }
         let first = *all.buffers.first().filter(|_| all.buffers.len() <= BUFFERS)?;
         all.buffers.resize(BUFFERS, first);

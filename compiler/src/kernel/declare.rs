@@ -1,5 +1,6 @@
 //! Writes the lines by which a kernel sees its fields.
 
+use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
 use ggbay_core::DType;
@@ -12,14 +13,14 @@ use super::arguments::{LONGS, WORDS};
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Name {
     /// The fields that lead to it; none for the kernel itself.
-    path: Vec<&'static str>,
+    path: Vec<Cow<'static, str>>,
     /// What tells its macros from those of another copy of its group, in capitals.
     prefix: Option<String>,
 }
 
 impl Name {
-    pub(crate) fn member(&self, field: &'static str) -> Self {
-        Self { path: [&self.path[..], &[field]].concat(), prefix: self.prefix.clone() }
+    pub(crate) fn member(&self, field: impl Into<Cow<'static, str>>) -> Self {
+        Self { path: [&self.path[..], &[field.into()]].concat(), prefix: self.prefix.clone() }
     }
 
     /// This name, for a group whose macros start with it.
@@ -27,7 +28,7 @@ impl Name {
         Self { prefix: Some(self.capitals()), ..self.clone() }
     }
 
-    fn capitals(&self) -> String {
+    pub(crate) fn capitals(&self) -> String {
         self.path.last().map(|field| field.to_uppercase()).unwrap_or_default()
     }
 
@@ -58,7 +59,8 @@ pub(crate) struct Declarations<'a> {
     locals: Vec<String>,
     words: usize,
     longs: usize,
-    pub(super) files: Vec<Source>,
+    /// Further files, with their prefixes.
+    pub(crate) files: Vec<(Source, String)>,
     /// The operands that need their type's routines, by prefix.
     pub(super) readers: Vec<(String, DType)>,
 }
@@ -80,12 +82,16 @@ impl<'a> Declarations<'a> {
         Self { buffers, chained, words, longs, ..Self::new(switches) }
     }
 
-    pub(super) fn next_switch(&mut self) -> Switch {
+    pub(crate) fn is_absent(&self) -> bool {
+        self.absent
+    }
+
+    pub(crate) fn next_switch(&mut self) -> Switch {
         let present = if self.absent { None } else { self.switches.next() };
         present.copied().unwrap_or(Switch::Number(0))
     }
 
-    pub(super) fn define(&mut self, name: &str, value: impl Display) {
+    pub(crate) fn define(&mut self, name: &str, value: impl Display) {
         let _ = writeln!(self.defines, "#define {name} {value}");
     }
 
@@ -95,7 +101,7 @@ impl<'a> Declarations<'a> {
             Switch::Number(number) => self.define(&name, number),
             Switch::Text(text) => self.define(&name, text),
             Switch::File(file) => {
-                self.files.push(file);
+                self.files.push((file, String::new()));
                 self.define(&name, 1);
             }
             Switch::Rows(dtype, _) => self.define(&name, dtype.id()),
@@ -104,7 +110,7 @@ impl<'a> Declarations<'a> {
 
     /// Starts a group. Only one that is a field of the kernel itself is a variable.
     pub(crate) fn group(&mut self, name: &Name, c_type: &str) {
-        if let [variable] = name.path[..] {
+        if let [variable] = &name.path[..] {
             let _ = write!(self.statements, " {c_type} {variable};");
         }
     }

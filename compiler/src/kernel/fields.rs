@@ -167,23 +167,3 @@ impl<T: Field> Field for Prefixed<T> {
         T::declare(&name.prefixing(), to);
     }
 }
-
-/// Floats that a formula knows by these names.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Constants(pub(crate) Vec<(&'static str, f32)>);
-
-impl Field for Constants {
-    fn pass(&self, to: &mut Passed) {
-        for (name, value) in &self.0 {
-            to.switches.push(Switch::Text(name));
-            value.pass(to);
-        }
-        to.switches.push(Switch::Number(0));
-    }
-
-    fn declare(_: &Name, to: &mut Declarations<'_>) {
-        while let Switch::Text(name) = to.next_switch() {
-            f32::declare(&Name::default().member(name), to);
-        }
-    }
-}

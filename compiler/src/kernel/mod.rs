@@ -12,8 +12,9 @@ mod text;
 mod variant;
 
 pub use arguments::{Argument, Arguments, Memory, Pointer, Scratch};
+pub(crate) use chain::Link;
 pub(crate) use declare::{Declarations, Name};
-pub(crate) use fields::{Constants, Local, Prefixed, Ptr};
+pub(crate) use fields::{Local, Prefixed, Ptr};
 use ggbay_core::DType;
 use ggbay_kernels::Source;
 pub use rows::codebooks;

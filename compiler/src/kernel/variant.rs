@@ -94,7 +94,7 @@ impl Variant {
         declared.define(&format!("BUILD_{}", self.kernel), 1);
         (self.declare)(&Name::default(), &mut declared);
         text.push(&declared.text());
-        declared.files.iter().for_each(|&file| text.include(file, ""));
+        declared.files.iter().for_each(|(file, prefix)| text.include(*file, prefix));
         for (prefix, dtype) in &declared.readers {
             match Format::of(*dtype) {
                 Some(format) => {

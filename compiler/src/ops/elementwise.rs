@@ -5,22 +5,20 @@ use ggbay_core::{Layout, Node, Op, Tensor};
 
 use super::Choice;
 use super::site::{Site, is_floats, need, takes_fours};
-use crate::kernel::{Constants, kernel};
+use crate::kernel::kernel;
 use crate::plan::Cost;
 
 kernel! {
     struct Elementwise = "elementwise" in OPS_ELEMENTWISE {
         switches {
             formula: &'static str,
-            /// The gated unit that the formula may name.
-            glu: &'static str,
             unit: usize,
         }
         arguments {
             dst: Tensor,
             first: Option<Tensor>,
             second: Option<Tensor>,
-            constants: Constants,
+            k: Option<[f32; 4]>,
         }
     }
 }
@@ -29,6 +27,7 @@ kernel! {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Gate {
     pub(crate) name: &'static str,
+    formula: &'static str,
     /// The slope and the cap, if it has them.
     pub(crate) shape: [f32; 2],
 }
@@ -36,22 +35,30 @@ pub(crate) struct Gate {
 impl Gate {
     pub(crate) fn of(op: &Op) -> Option<Self> {
         let Op::Glu { kind, .. } = *op else { return None };
-        let (name, shape) = match kind {
-            Glu::Reglu => ("REGLU", [0.0; 2]),
-            Glu::Geglu => ("GEGLU", [0.0; 2]),
-            Glu::Swiglu => ("SWIGLU", [0.0; 2]),
-            Glu::GegluErf => ("GEGLU_ERF", [0.0; 2]),
-            Glu::GegluQuick => ("GEGLU_QUICK", [0.0; 2]),
-            Glu::SwigluOai { alpha, limit } => ("SWIGLU_OAI", [alpha, limit]),
-            Glu::SwigluClamp { limit } => ("SWIGLU_CLAMP", [1.0, limit]),
+        macro_rules! unit {
+            ($name:literal, $shape:expr) => {
+                Self {
+                    name: $name,
+                    formula: concat!("gated(", $name, ", a, b, k.xy)"),
+                    shape: $shape,
+                }
+            };
+        }
+        Some(match kind {
+            Glu::Reglu => unit!("REGLU", [0.0; 2]),
+            Glu::Geglu => unit!("GEGLU", [0.0; 2]),
+            Glu::Swiglu => unit!("SWIGLU", [0.0; 2]),
+            Glu::GegluErf => unit!("GEGLU_ERF", [0.0; 2]),
+            Glu::GegluQuick => unit!("GEGLU_QUICK", [0.0; 2]),
+            Glu::SwigluOai { alpha, limit } => unit!("SWIGLU_OAI", [alpha, limit]),
+            Glu::SwigluClamp { limit } => unit!("SWIGLU_CLAMP", [1.0, limit]),
             _ => return None,
-        };
-        Some(Self { name, shape })
+        })
     }
 }
 
 /// A gated unit's two inputs, which may be the halves of one.
-pub(crate) fn gate_and_up(node: &Node) -> Option<(Tensor, Tensor)> {
+fn gate_and_up(node: &Node) -> Option<(Tensor, Tensor)> {
     let (Op::Glu { swapped, .. }, Some(x)) = (node.op(), node.src(0)) else { return None };
     if let Some(up) = node.src(1) {
         return Some((x, up));
@@ -64,30 +71,47 @@ pub(crate) fn gate_and_up(node: &Node) -> Option<(Tensor, Tensor)> {
     Some(if *swapped { (second, first) } else { (first, second) })
 }
 
-/// The op as an expression in `a`, `b` and some constants.
-fn formula(op: &Op) -> Option<(&'static str, Vec<(&'static str, f32)>)> {
-    Some(match *op {
-        Op::Binary(Binary::Add) => ("a + b", vec![]),
-        Op::Binary(Binary::Sub) => ("a - b", vec![]),
-        Op::Binary(Binary::Mul) => ("a * b", vec![]),
-        Op::Binary(Binary::Div) => ("a / b", vec![]),
-        Op::Unary(unary) => (unary_formula(unary)?, vec![]),
-        Op::Clamp { min, max } => ("fmax(fmin(a, high), low)", vec![("low", min), ("high", max)]),
-        Op::LeakyRelu { slope } => ("a > 0.0f ? a : a * slope", vec![("slope", slope)]),
-        Op::Xielu { alpha_n, alpha_p, beta, eps } => (
-            "beta * a + (a > 0.0f ? alpha_p * a * a : alpha_n * (expm1(fmin(a, eps)) - a))",
-            vec![("alpha_n", alpha_n), ("alpha_p", alpha_p), ("beta", beta), ("eps", eps)],
-        ),
-        Op::Fill { value } => ("value", vec![("value", value)]),
-        Op::Scale { scale, bias } => ("a * scale + bias", vec![("scale", scale), ("bias", bias)]),
-        Op::SiluBack => ("a * sigmoid(b) * (1.0f + b * sigmoid(-b))", vec![]),
-        Op::SigmoidBack => ("a * sigmoid(b) * sigmoid(-b)", vec![]),
-        Op::Glu { .. } => {
-            let [slope, cap] = Gate::of(op)?.shape;
-            ("gated(GLU, a, b, (float2)(slope, cap))", vec![("slope", slope), ("cap", cap)])
-        }
-        _ => return None,
-    })
+/// An op as an expression in `a`, `b` and the constants `k`.
+pub(crate) struct Formula {
+    pub(crate) text: &'static str,
+    pub(crate) constants: Option<[f32; 4]>,
+}
+
+impl Formula {
+    pub(crate) fn of(op: &Op) -> Option<Self> {
+        let plain = |text| Self { text, constants: None };
+        let with = |text, k: &[f32]| {
+            let constants = std::array::from_fn(|index| k.get(index).copied().unwrap_or(0.0));
+            Self { text, constants: Some(constants) }
+        };
+        Some(match *op {
+            Op::Binary(Binary::Add) => plain("a + b"),
+            Op::Binary(Binary::Sub) => plain("a - b"),
+            Op::Binary(Binary::Mul) => plain("a * b"),
+            Op::Binary(Binary::Div) => plain("a / b"),
+            Op::Unary(unary) => plain(unary_formula(unary)?),
+            Op::Clamp { min, max } => with("fmax(fmin(a, k.y), k.x)", &[min, max]),
+            Op::LeakyRelu { slope } => with("a > 0.0f ? a : a * k.x", &[slope]),
+            Op::Xielu { alpha_n, alpha_p, beta, eps } => with(
+                "k.z * a + (a > 0.0f ? k.y * a * a : k.x * (expm1(fmin(a, k.w)) - a))",
+                &[alpha_n, alpha_p, beta, eps],
+            ),
+            Op::Fill { value } => with("k.x", &[value]),
+            Op::Scale { scale, bias } => with("a * k.x + k.y", &[scale, bias]),
+            Op::SiluBack => plain("a * sigmoid(b) * (1.0f + b * sigmoid(-b))"),
+            Op::SigmoidBack => plain("a * sigmoid(b) * sigmoid(-b)"),
+            _ => Gate::of(op).map(|gate| with(gate.formula, &gate.shape))?,
+        })
+    }
+}
+
+/// The operands `a` and `b` of a node's formula.
+pub(crate) fn operands(node: &Node) -> [Option<Tensor>; 2] {
+    match (gate_and_up(node), node.op()) {
+        (Some((gate, up)), _) => [Some(gate), Some(up)],
+        (None, Op::Fill { .. }) => [None, None],
+        (None, _) => [node.src(0), node.src(1)],
+    }
 }
 
 fn unary_formula(unary: Unary) -> Option<&'static str> {
@@ -124,18 +148,12 @@ fn unary_formula(unary: Unary) -> Option<&'static str> {
 
 pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
     let (node, dst) = (site.node, site.node.dst());
-    let (formula, constants) = formula(node.op())?;
+    let Formula { text: formula, constants: k } = Formula::of(node.op())?;
     need(node.srcs().chain([dst]).all(|tensor| is_floats(&tensor)))?;
-    let (first, second) = match (gate_and_up(node), node.op()) {
-        (Some((gate, up)), _) => (Some(gate), Some(up)),
-        (None, Op::Fill { .. }) => (None, None),
-        (None, _) => (node.src(0), node.src(1)),
-    };
+    let [first, second] = operands(node);
     let operands: Vec<_> = [Some(dst), first, second].into_iter().flatten().collect();
     let unit = if operands.iter().all(takes_fours) { 4 } else { 1 };
-    let (glu, constants) =
-        (Gate::of(node.op()).map_or("0", |gate| gate.name), Constants(constants));
-    let kernel = Elementwise { formula, glu, unit, dst, first, second, constants };
+    let kernel = Elementwise { formula, unit, dst, first, second, k };
     let cost = Cost::moving(&operands.iter().map(|tensor| tensor.layout).collect::<Vec<_>>());
     site.ready(|out| out.cover(&kernel, 256, dst.layout.len() / unit, cost))
 }

@@ -5,16 +5,18 @@
 //! work itself. Those that others can fuse with have a description, and an `emit` for it.
 
 pub(crate) mod attention;
+pub(crate) mod chain;
 mod convolution;
 pub(crate) mod elementwise;
 mod fold;
+pub(crate) mod glue;
 mod movement;
-pub(crate) mod norm;
+mod norm;
 mod outer;
 mod panel;
 mod patch;
 pub(crate) mod product;
-mod recurrent;
+pub(crate) mod recurrent;
 mod reduce;
 pub(crate) mod rope;
 mod rows;
@@ -37,7 +39,7 @@ use ggbay_core::Node;
 use site::{Site, need};
 
 use crate::access::IsPacked;
-use crate::emit::Emitter;
+use crate::emit::{Emitter, Homes};
 use crate::plan::Work;
 use crate::target::Target;
 
@@ -70,8 +72,8 @@ const FAMILIES: &[fn(&Site<'_>) -> Option<Choice>] = &[
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Choice {
     Ready(Arc<Work>),
-    Norm(Box<norm::Norm>),
-    Rope(Box<rope::Rope>),
+    Glue(Box<glue::Stage>),
+    Chain(Arc<[chain::Strand]>),
     Products(Box<product::Batch>),
     Attention(Box<attention::Operands>),
 }
@@ -86,15 +88,16 @@ pub(crate) fn select(node: &Node, target: &Target, is_packed: IsPacked<'_>) -> O
 }
 
 impl Choice {
-    pub(crate) fn emit(&self, target: &Target) -> Arc<Work> {
+    pub(crate) fn emit(&self, target: &Target, homes: Homes<'_>) -> Work {
         let mut out = Emitter::new(target);
         match self {
-            Self::Ready(work) => return work.clone(),
-            Self::Norm(norm) => norm.emit(&mut out),
-            Self::Rope(rope) => rope.emit(&mut out),
+            Self::Ready(work) => out.work = Work::clone(work),
+            Self::Glue(stage) => stage.emit(&mut out, 1),
+            Self::Chain(strands) => out.work.launches.extend(chain::join(strands, target, homes)),
             Self::Products(batch) => batch.emit(&mut out),
             Self::Attention(operands) => operands.emit(&mut out),
         }
-        out.work.narrower(target).map_or_else(|| Arc::new(out.work), |target| self.emit(&target))
+        let narrower = out.work.narrower(target);
+        narrower.map_or_else(|| out.work.settled(homes), |target| self.emit(&target, homes))
     }
 }

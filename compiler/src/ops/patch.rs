@@ -26,7 +26,10 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
     let view = Tensor::new(placed(&patch, &part.layout)?, start);
     let step = |op, dst, srcs: &[_]| {
         let site = Site { node: &Node::new(op, dst, srcs).ok()?, ..*site };
-        Some(rows::select(&site).or_else(|| elementwise::select(&site))?.emit(site.target))
+        match rows::select(&site).or_else(|| elementwise::select(&site))? {
+            Choice::Ready(work) => Some(work),
+            _ => None,
+        }
     };
     let whole = step(Op::Copy, dst, &[Some(base)])?;
     let change = match site.op() {

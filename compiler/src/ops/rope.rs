@@ -1,14 +1,12 @@
-//! Rotary embeddings, with a norm of each head before, and a factor and a write to the cache after.
+//! Rotary embeddings.
 
 use std::f32::consts::TAU;
 
-use ggbay_core::op::{self, RopeMode};
+use ggbay_core::op::RopeMode;
 use ggbay_core::{Node, Op, Tensor};
 
 use super::Choice;
-use super::norm::RowNorm;
 use super::site::{Site, need};
-use crate::emit::Emitter;
 use crate::kernel::{Ptr, group, kernel};
 use crate::plan::Cost;
 
@@ -38,7 +36,7 @@ group! {
 }
 
 kernel! {
-    pub(crate) struct Rope = "rope" in OPS_ROPE {
+    struct Rope = "rope" in OPS_ROPE {
         switches {
             lanes: usize,
             backward: bool,
@@ -46,17 +44,19 @@ kernel! {
         arguments {
             dst: Tensor,
             x: Tensor,
-            norm: Option<RowNorm>,
             rotation: Rotation,
-            scale: f32,
-            /// The row for each token, if `dst` is a cache.
-            ids: Option<Tensor>,
         }
     }
 }
 
 impl Rotation {
-    fn new(node: &Node, rope: &op::Rope) -> Option<Self> {
+    /// How far an element lies from its partner, or else the elements that rotate as neighbours.
+    pub(crate) fn partner_step(&self) -> usize {
+        self.pairs as usize * if self.rope == "ROPE_NORMAL" { 2 } else { 1 }
+    }
+
+    pub(crate) fn of(node: &Node) -> Option<Self> {
+        let (Op::Rope(rope) | Op::RopeBack(rope)) = node.op() else { return None };
         let mode = match rope.mode {
             RopeMode::Normal => "ROPE_NORMAL",
             RopeMode::Neox => "ROPE_NEOX",
@@ -99,24 +99,11 @@ impl Rotation {
 }
 
 pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
-    let (Op::Rope(rope) | Op::RopeBack(rope)) = site.op() else { return None };
+    let rotation = Rotation::of(site.node)?;
     let ([dst, x], backward) = (site.floats()?, matches!(site.op(), Op::RopeBack(_)));
     // A team of threads takes each head.
     need(x.layout.rows() < 1 << 26)?;
-    let (lanes, rotation) =
-        (site.target.threads(THREADS).min(32), Rotation::new(site.node, &rope)?);
-    let rope = Rope { lanes, backward, dst, x, norm: None, rotation, scale: 1.0, ids: None };
-    // A product that takes over a rotation turns forward.
-    if backward { site.ready(|out| rope.emit(out)) } else { Some(Choice::Rope(rope.into())) }
-}
-
-impl Rope {
-    pub(super) fn emit(&self, out: &mut Emitter<'_>) {
-        out.cover(
-            self,
-            THREADS,
-            self.x.layout.rows() * self.lanes,
-            Cost::moving(&[self.x.layout; 2]),
-        );
-    }
+    let lanes = site.target.threads(THREADS).min(32);
+    let (kernel, cost) = (Rope { lanes, backward, dst, x, rotation }, Cost::moving(&[x.layout; 2]));
+    site.ready(|out| out.cover(&kernel, THREADS, x.layout.rows() * lanes, cost))
 }

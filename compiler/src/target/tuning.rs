@@ -22,6 +22,7 @@ macro_rules! knobs {
                     (tuning.tiled_first, tuning.planar_first) = (0, 0);
                     (tuning.attention_sums, tuning.attention_unroll) = (64, 4);
                 }
+                tuning.build_ahead = facts.parallel_builds.into();
                 tuning.tiled_integer = capabilities.dot_product.into();
                 tuning.attention_halves = capabilities.packed_halves.into();
                 capabilities.vendor.inspect(|vendor| (vendor.tune)(&mut tuning, facts, capabilities));
@@ -66,10 +67,28 @@ knobs! {
     vector_columns: [2, 4, 8, 16], default [8, 8];
     /// The same, where tensor cores are the alternative.
     vector_columns_tensor: [1, 2, 4, 8], default [2, 2];
+    /// There, the most choices for each eight experts that go to the matrix-vector kernel.
+    vector_choices: [1, 2, 4, 8, 16], default [4, 4];
+    /// Rounds of its weights that it asks to have cached, before it stages columns for itself.
+    vector_ahead: [0, 1, 2, 4], default [0, 0];
+    /// The most columns that go to the narrow product on tensor cores.
+    narrow_columns: [8, 16, 24, 32, 64], default [16, 16];
+    /// The same for each expert.
+    narrow_expert_columns: [2, 4, 8, 16, 32], default [8, 8];
+    /// Threads in one of its work-groups.
+    narrow_threads: [256, 512, 1024], default [512, 512];
+    /// The same for experts.
+    narrow_expert_threads: [128, 256, 512], default [256, 256];
+    /// Chunks of its weights that a warp asks to have cached, before it stages columns for itself.
+    narrow_ahead: [0, 2, 4, 8], default [0, 0];
+    /// The KiB that one of its work-groups may load to stage columns for itself.
+    narrow_local: [0, 64, 128, 256, 512], default [256, 256];
     /// Whether wide products use warp groups, where the device has them.
     tensor_warp_groups: [0, 1], default [1, 1];
     /// The tile of the tensor-core product, counted from 1; 0 chooses by size.
     tensor_shape: [0, 1, 2, 3], default [0, 0];
+    /// The most warp groups that share out the sums of one tile, where tiles are few.
+    tensor_ways: [1, 2, 4], default [4, 4];
     /// The largest tile that the portable product may take, counted from the largest of all.
     tiled_first: [0, 1, 2, 3, 4], default [2, 2];
     /// Steps of its inner loop that are unrolled.
@@ -88,6 +107,8 @@ knobs! {
     attention_keys: [1, 2, 4, 8], default [4, 2];
     /// The longest context that one work-group takes alone.
     attention_whole: [256, 512, 1024, 2048], default [512, 512];
+    /// There, the heads of queries for each compute unit up to which each has a work-group.
+    attention_rows: [0, 2, 4, 8, 16], default [8, 2];
     /// Whether many queries take the portable tiled kernel, where they take no tensor cores.
     attention_tiled: [0, 1], default [1, 1];
     /// The sums that one of its threads should keep at most, with a shared matrix instruction too.
@@ -98,10 +119,14 @@ knobs! {
     attention_unroll: [1, 2, 4], default [1, 4];
     /// Threads in a work-group of tensor-core attention.
     attention_tensor_threads: [64, 128, 256], default [128, 128];
-    /// The turns that one work-group may take over a small op, to join it with its neighbours.
-    chain_turns: [0, 8, 16, 32], default [0, 0];
+    /// The turns that a work-group may take over a small op that follows another in one launch.
+    /// With 0, no small ops share a launch.
+    chain_turns: [0, 1, 2, 4, 8, 16, 32], default [2, 0];
     /// Whether CLBlast takes wide dense products. It has no disk cache, so every start compiles it.
     clblast: [0, 1], default [0, 0];
+    /// Whether a model's kernels for other batch sizes are built while the host is idle. They are
+    /// where the driver builds several at once, so that the host never waits for one of them.
+    build_ahead: [0, 1], default [0, 0];
     /// Launches between flushes of the queue.
     flush_every: [1, 4, 16, 64, 4096], default [64, 64];
 }

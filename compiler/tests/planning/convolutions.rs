@@ -40,7 +40,8 @@ fn an_image_that_must_not_be_rounded_stays_off_the_matrix_unit() {
 
 #[test]
 fn the_checks_reach_every_route() {
-    let plans = record(&made_up::hopper(), cases(Suite::Full, "conv_2d/"));
+    let targets = [made_up::hopper(), made_up::ampere()];
+    let plans = targets.map(|target| record(&target, cases(Suite::Full, "conv_2d/"))).concat();
     for (kernel, times) in [
         ("product_tiled", 1),
         ("product_tensor", 1),

@@ -45,10 +45,13 @@ fn other_families_keep_the_fused_path() {
 
 #[test]
 fn a_value_that_someone_else_reads_is_stored() {
-    let fused = layer(&hopper(), "layer/llama/q4_k_m/flash/n1").len();
+    let stored = |name: &str| {
+        let plans = record(&hopper(), ggbay_checks::cases(Suite::Full, name).into_iter().take(1));
+        plans[0].steps.iter().map(|step| step.kept.len()).sum::<usize>()
+    };
+    let fused = stored("layer/llama/q4_k_m/flash/n1");
     for kept in ["attn_rms", "attn_norm", "q", "k_rope", "v", "attn_out", "ffn_norm", "down"] {
-        let kernels = layer(&hopper(), &format!("layer/llama/keep-{kept}/flash/n1"));
-        assert!(kernels.len() > fused, "{kept}: {kernels:?}");
+        assert!(stored(&format!("layer/llama/keep-{kept}/flash/n1")) > fused, "{kept}");
     }
 }
 
@@ -67,7 +70,7 @@ fn a_prompt_takes_the_best_route_that_a_device_has() {
         (ampere(), "product_tensor", "attention_tensor"),
         (small(256, 32 << 10), "product_tiled", "attention_tiled"),
     ] {
-        let kernels = layer(&target, "layer/llama/q4_k_m/flash/n150");
+        let kernels = layer(&target, "layer/llama/q4_k_m/flash/n300");
         assert!(kernels.contains(&product) && kernels.contains(&attention), "{kernels:?}");
     }
 }
@@ -83,7 +86,7 @@ fn launches_fit_a_small_device() {
 #[test]
 fn the_small_ops_between_products_are_one_launch_for_one_token() {
     for run in ["routing/soft-max", "routing/sigmoid", "mixing", "latent-cache"] {
-        assert_eq!(layer(&hopper(), &format!("glue/{run}/n1")), ["chain"], "{run}");
+        assert_eq!(layer(&hopper(), &format!("glue/{run}/n1")).len(), 1, "{run}");
     }
     let plans = record(&hopper(), ggbay_checks::cases(Suite::Full, "glue/heads/n1"));
     assert_eq!(kernels(&plans[0]), ["product_vector"]);

@@ -1,6 +1,7 @@
 //! Plans for devices that this machine does not have.
 
 mod convolutions;
+mod foresight;
 mod layers;
 mod patches;
 mod probes;

@@ -54,7 +54,9 @@ fn complaints(version: &str, variants: &[&Variant]) -> String {
 #[test]
 #[ignore = "needs clang: run `cargo xtask test`"]
 fn every_kernel_of_the_checks_is_well_formed_on_every_kind_of_device() {
-    let graphs = graphs(cases(Suite::Full, ""));
+    // Each random graph has a dozen kernels of its own, and nothing in them that a few lack.
+    let is_sampled = |name: &str| !name.starts_with("random/") || name.starts_with("random/00");
+    let graphs = graphs(cases(Suite::Full, "").into_iter().filter(|it| is_sampled(it.name())));
     let variants: HashSet<_> =
         made_up::ALL.iter().flat_map(|target| variants(&target(), &graphs)).collect();
     let mut by_version: BTreeMap<_, Vec<_>> = BTreeMap::new();

@@ -1,4 +1,4 @@
-// The angles of a rotary embedding. ROPE names the mode.
+// The angles of a rotary embedding. `mode` is always a constant: one of these.
 
 #define ROPE_NORMAL 1
 #define ROPE_NEOX 2
@@ -20,41 +20,29 @@ typedef struct {
 } Rotation;
 
 // The two elements of a head that make up a pair. Pairs past the rotated ones are neighbours.
-INLINE uint2 pair_elements(Rotation r, uint pair) {
-#if ROPE > ROPE_NORMAL
-    if (pair < r.pairs) return r.offset + (uint2)(pair, pair + r.pairs);
-#endif
+INLINE uint2 pair_elements(Rotation r, const int mode, uint pair) {
+    if (mode > ROPE_NORMAL && pair < r.pairs) return r.offset + (uint2)(pair, pair + r.pairs);
     const uint still = 2 * (pair - r.pairs);
     return (pair < r.pairs ? r.offset + 2 * pair : still < r.offset ? still : 2 * pair) + (uint2)(0, 1);
 }
 
 // The scaled cosine and sine for one pair of one token.
-INLINE float2 pair_turn(Rotation r, uint token, uint pair) {
+INLINE float2 pair_turn(Rotation r, const int mode, const bool has_factors, uint token, uint pair) {
     if (pair >= r.pairs) return (float2)(1.0f, 0.0f);
     uint axis = 0, step = pair;
-#if ROPE >= ROPE_MULTI
-    const uint4 s = r.sections;
-    const uint sector = pair % (s.x + s.y + s.z + s.w);
-#if ROPE == ROPE_INTERLEAVED
-    axis = sector < 3 * word_of(s, sector % 3) ? sector % 3 : 3;
-#else
-    const uint4 starts = (uint4)(0, s.x, s.x + s.y, s.x + s.y + s.z);
-    axis = (sector >= starts.y) + (sector >= starts.z) + (sector >= starts.w);
-#if ROPE == ROPE_VISION
-    step = sector - word_of(starts, axis);
-#endif
-#endif
-#endif
+    if (mode >= ROPE_MULTI) {
+        const uint4 s = r.sections, starts = (uint4)(0, s.x, s.x + s.y, s.x + s.y + s.z);
+        const uint sector = pair % (starts.w + s.w);
+        if (mode == ROPE_INTERLEAVED) axis = sector < 3 * word_of(s, sector % 3) ? sector % 3 : 3;
+        else axis = (sector >= starts.y) + (sector >= starts.z) + (sector >= starts.w);
+        if (mode == ROPE_VISION) step = sector - word_of(starts, axis);
+    }
     float angle = r.positions[axis * r.tokens + token] * exp2(r.ratio * step);
-#if HAS_FACTORS
-    angle /= r.factors[pair];
-#endif
+    if (has_factors) angle /= r.factors[pair];
     // YaRN blends the interpolated and the plain angle along a ramp over the pairs.
     const float plain = (1.0f - clamp((pair - r.ramp_start) * r.ramp_slope, 0.0f, 1.0f)) * r.ext_factor;
     angle *= r.freq_scale * (1.0f - plain) + plain;
-    float cosine;
-    const float sine = sincos(angle, &cosine);
-    return (float2)(cosine, sine) * r.magnitude;
+    return cos_and_sin(angle) * r.magnitude;
 }
 
 INLINE float2 turned(float2 x, float2 turn) {

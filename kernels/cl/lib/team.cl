@@ -87,3 +87,12 @@ INLINE float group_sum(float x, local float *scratch) {
 INLINE float group_max(float x, local float *scratch) {
     return group_reduce(x, true, scratch);
 }
+
+#define ROW_SCRATCH(lanes) ((lanes) == THREADS ? GROUP_SCRATCH : TEAM_SCRATCH(1, lanes))
+
+// The sum or maximum over a team, which may be the whole work-group.
+INLINE float row_reduce(float x, const uint lanes, const bool is_max, local float *scratch) {
+    if (lanes == THREADS) return group_reduce(x, is_max, scratch);
+    team_reduce(&x, 1, lanes, is_max, scratch);
+    return x;
+}

@@ -1,4 +1,4 @@
-// Element-wise ops on any strides. FORMULA is an expression in `a`, `b` and the op's constants.
+// Element-wise ops on any strides. FORMULA is an expression in `a`, `b` and the constants `k`.
 // One thread takes UNIT elements: four where all rows are dense and aligned. The second source
 // repeats to the result's shape.
 

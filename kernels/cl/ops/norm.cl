@@ -1,5 +1,4 @@
-// Normalizes rows, one a work-group, whose threads take its elements in turn. The result may then
-// be multiplied by one tensor and added to another, both of which repeat to its shape.
+// Normalizes rows, one a work-group, whose threads take its elements in turn.
 
 #define RMS 1
 #define LAYER 2
@@ -25,11 +24,5 @@ KERNEL norm(PARAMETERS) {
     const float factor = 1.0f / (KIND == L2 ? fmax(sqrt(squares), eps) : sqrt(squares / length + eps));
 
     global uchar *out = at(dst, row);
-    global const uchar *weights = at_repeated(weight, row), *shifts = at_repeated(shift, row);
-    for (uint i = thread; i < length; i += THREADS) {
-        float y = (get_in(x, in, i) - mean) * factor;
-        if (HAS_WEIGHT) y *= get_in(weight, weights, i);
-        if (HAS_SHIFT) y += get_in(shift, shifts, i);
-        put_in(dst, out, i, y);
-    }
+    for (uint i = thread; i < length; i += THREADS) put_in(dst, out, i, (get_in(x, in, i) - mean) * factor);
 }

@@ -1,6 +1,8 @@
 // Ops that carry an F32 state from token to token. A team of LANES threads keeps one row of a
 // head's state, D elements, in its registers, and yields one element for each token.
 
+#include "lib/carry.cl"
+
 #define HELD CEIL_DIV(D, LANES)
 #if HELD <= 32
 #define EACH_HELD UNROLL for (uint h = 0, e = lane; h < HELD; h++, e += LANES) if (D % LANES == 0 || e < D)
@@ -32,20 +34,21 @@ INLINE Team own_team(uint4 ne) {
 }
 
 // Stores a token's yield, and the state if it is among the last `snapshots`.
-INLINE void record(global float *dst, Team t, uint token, uint snapshots, float yield, const float *state) {
+INLINE void record(global float *dst, Carry carry, Team t, uint token, uint snapshots, float yield, const float *state) {
     const uint lane = get_local_id(0) % LANES, age = t.ne.z - 1 - token;
     const uint width = t.ne.x * t.ne.y, row = t.i.y * t.ne.x + t.i.x;
     if (t.is_spare) return;
     if (lane == 0) dst[(t.i.w * t.ne.z + token) * width + row] = yield;
     if (age >= snapshots) return;
-    global float *snapshot = dst + width * t.ne.z * t.ne.w + ((age * t.ne.w + t.i.w) * width + row - t.i.x) * D;
-    EACH_HELD snapshot[IN_STATE(t.i.x, e)] = state[h];
+    const uint start = ((age * t.ne.w + t.i.w) * width + row - t.i.x) * D;
+    EACH_HELD keep_state(carry, dst + width * t.ne.z * t.ne.w, start + IN_STATE(t.i.x, e), state[h]);
 }
 
 // Loads a team's share of square states that follow each other, in a tensor of any shape.
-INLINE void recall(float *state, Tensor states, Team t) {
+INLINE void recall(float *state, Tensor states, Carry carry, Team t) {
     const uint lane = get_local_id(0) % LANES, start = (t.i.w * t.ne.y + t.i.y) * D * D;
-    EACH_HELD state[h] = nth(states, start + IN_STATE(t.i.x, e));
+    const bool exists = find_states(&states, carry);
+    EACH_HELD state[h] = exists ? nth(states, start + IN_STATE(t.i.x, e)) : 0.0f;
 }
 
 #ifdef BUILD_ssm_scan
@@ -73,43 +76,7 @@ KERNEL ssm_scan(PARAMETERS) {
             yield += state[h] * get_in(c, c_row, e);
         }
         team_reduce(&yield, 1, LANES, false, scratch);
-        record(dst, t, token, snapshots, yield, state);
-    }
-}
-#endif
-
-#ifdef BUILD_gated_delta_net
-INLINE global const uchar *shared_row(Tensor x, Team t, uint token) {
-    return at(x, (uint4)(0, t.i.y % x.ne.y, token, t.i.w / (t.ne.w / x.ne.w)));
-}
-
-KERNEL gated_delta_net(PARAMETERS) {
-    ARGUMENTS;
-    local float scratch[TEAM_SCRATCH(3, LANES)];
-    const Team t = own_team(v.ne);
-    const uint lane = get_local_id(0) % LANES;
-    float state[HELD], key[HELD];
-    EACH_HELD state[h] = get(states, (uint4)(e, t.i.xyw));
-
-    for (uint token = 0; token < v.ne.z; token++) {
-        const uint4 own = (uint4)(0, t.i.y, token, t.i.w);
-        global const uchar *q_row = shared_row(q, t, token), *k_row = shared_row(k, t, token), *gates = at(gate, own);
-        const float kept = exp(get_in(gate, gates, 0)), strength = get(beta, own);
-        const float value = get_in(v, at(v, own), t.i.x);
-        // The new row's product with the query follows from these, so one reduction is enough.
-        float dots[3] = {0.0f, 0.0f, 0.0f};
-        EACH_HELD {
-            const float query = get_in(q, q_row, e);
-            key[h] = get_in(k, k_row, e);
-            state[h] *= EACH_DECAYS ? exp(get_in(gate, gates, e)) : kept;
-            dots[0] += state[h] * key[h];
-            dots[1] += state[h] * query;
-            dots[2] += key[h] * query;
-        }
-        team_reduce(dots, 3, LANES, false, scratch);
-        const float change = (value - dots[0]) * strength;
-        EACH_HELD state[h] += key[h] * change;
-        record(dst, t, token, snapshots, (dots[1] + change * dots[2]) * rsqrt((float)D), state);
+        record(dst, carry, t, token, snapshots, yield, state);
     }
 }
 #endif
@@ -122,7 +89,7 @@ KERNEL linear_attention(PARAMETERS) {
     const Team t = own_team(v.ne);
     const uint lane = get_local_id(0) % LANES;
     float state[HELD], bonuses[HELD];
-    recall(state, states, t);
+    recall(state, states, carry, t);
     EACH_HELD bonuses[h] = HAS_BONUS ? nth(bonus, t.i.y * D + e) : 0.0f;
 
     for (uint token = 0; token < v.ne.z; token++) {
@@ -136,7 +103,7 @@ KERNEL linear_attention(PARAMETERS) {
             state[h] = next;
         }
         team_reduce(&yield, 1, LANES, false, scratch);
-        record(dst, t, token, 1, yield * scale, state);
+        record(dst, carry, t, token, 1, yield * scale, state);
     }
 }
 #endif
@@ -148,7 +115,7 @@ KERNEL rwkv7(PARAMETERS) {
     const Team t = own_team(v.ne);
     const uint lane = get_local_id(0) % LANES;
     float state[HELD], gain[HELD];
-    recall(state, states, t);
+    recall(state, states, carry, t);
 
     for (uint token = 0; token < v.ne.z; token++) {
         const uint4 own = (uint4)(0, t.i.y, token, t.i.w);
@@ -167,7 +134,7 @@ KERNEL rwkv7(PARAMETERS) {
         }
         team_reduce(dots, 3, LANES, false, scratch);
         EACH_HELD state[h] += gain[h] * dots[0];
-        record(dst, t, token, 1, dots[1] + dots[0] * dots[2], state);
+        record(dst, carry, t, token, 1, dots[1] + dots[0] * dots[2], state);
     }
 }
 #endif

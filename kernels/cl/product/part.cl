@@ -6,9 +6,10 @@
 typedef struct {
     Tensor w;
     global uchar *dst;
-    // The matrix for the `up` side of a gated unit, laid out as `w` is.
+    // The matrix for the `up` side of a gated unit, laid out as `w` is, and its bias.
     struct {
         global uchar *data;
+        global const float *up_bias;
         float2 shape;
     } twin;
     // Added to each column, and to each element.

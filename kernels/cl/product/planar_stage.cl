@@ -52,7 +52,7 @@ KERNEL stage_planar(PARAMETERS) {
     const uint4 i = unravel_row(get_group_id(0), x_ne);
     const uint place = i.y, batch = i.z + x_ne.z * i.w;
 #endif
-    const ulong column = column_offset(source, i.y, i.z, i.w);
+    const ulong column = open_column(&source, i, THREADS, scratch);
     global uint4 *planes = values + (batch * groups * PLANES * pitch + place);
     float squares = 0.0f;
 #if INTEGER
@@ -68,6 +68,7 @@ KERNEL stage_planar(PARAMETERS) {
     const float2 scales = scales_for(group_max(largest, scratch));
     for (uint n = thread; n < 4 * groups; n += THREADS) planes[n * pitch] = to_halves8(load_eight(source, column, 8 * n, &again) * scales.x);
 #endif
-    const float factor = norm_factor(source, squares, scratch) * scales.y;
+    keep_column(source, column, THREADS, 0, 1);
+    const float factor = norm_factor(source, squares, THREADS, scratch) * scales.y;
     if (thread == 0) factors[batch * pitch + place] = factor;
 }

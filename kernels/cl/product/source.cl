@@ -1,22 +1,40 @@
-// The right side of a product, with the op that makes it, if that was fused:
-//   a norm      x * norm.weight, whose columns the reader scales by `norm_factor` afterwards
-//   a gate      the gated unit X_GLU of x and gated.up, which has the strides of x
+// The right side of a product: a tensor, or else glue that makes a tensor of that shape.
+// Where the glue ends in an RMS norm and its weights, GLUE_RESULT leaves the norm's factor out, and
+// GLUE_SQUARED is what the norm reads. The product then scales its results by `norm_factor`.
 // With X_ALIGNED, rows are dense, whole groups, and aligned for loads of four.
-
-#include "lib/activation.cl"
-#include "lib/row_norm.cl"
 
 typedef struct {
     Tensor x;
-    RowNorm norm;
-    struct {
-        global const uchar *up;
-        float2 shape;
-    } gated;
+#if HAS_GLUE
+    Glue glue;
+#endif
+    float eps;
 } Source;
 
 INLINE ulong column_offset(Source s, uint column, uint i2, uint i3) {
     return column * s.x.nb.y + i2 * s.x.nb.z + i3 * s.x.nb.w;
+}
+
+// Makes the column at `i` ready for a team of `lanes` threads, and gives its place. Every thread of
+// the work-group must make the call. `scratch` has ROW_SCRATCH floats.
+INLINE ulong open_column(Source *s, uint4 i, const uint lanes, local float *scratch) {
+#if HAS_GLUE
+    const uint column = i.y + s->x.ne.y * (i.z + s->x.ne.z * i.w);
+    reduce_row(&s->glue, column, lanes, scratch);
+    return column * s->x.ne.x;
+#else
+    return column_offset(*s, i.y, i.z, i.w);
+#endif
+}
+
+// Stores those of the glue's values that others read too. `teams` have opened this column, and
+// this one has `rank` among them. Its last threads start, since they have the least to stage.
+INLINE void keep_column(Source s, ulong column, const uint lanes, uint rank, uint teams) {
+#if HAS_GLUE
+    const uint lane = lanes - 1 - get_local_id(0) % lanes, run = min(lanes, 32u);
+    const uint first = (lane / run * teams + rank) * run + lane % run;
+    for (uint e = 4 * first; e < s.x.ne.x; e += 4 * lanes * teams) store_results(&s.glue, (uint)column + e);
+#endif
 }
 
 // Elements e to e + 3 of a column; in an unaligned one, 0 past its end.
@@ -34,23 +52,21 @@ INLINE float4 column_load4(global const uchar *column, Tensor x, uint e) {
 #endif
 }
 
-// As `column_load4`, through the fused op. Adds to `squares` what a norm needs.
+// The same of an open column. Adds to `squares` what a norm needs.
 INLINE float4 source_load4(Source s, ulong column, uint e, float *squares) {
-    const float4 x = column_load4(s.x.data + column, s.x, e);
-#if HAS_NORM
-    *squares += sum4(x * x);
-    return x * column_load4((global const uchar *)s.norm.weight, s.x, e);
-#elif HAS_GATED
-    return gated4(X_GLU, x, column_load4(s.gated.up + column, s.x, e), s.gated.shape);
+#if HAS_GLUE
+    const float4 normed = TERM(GLUE_SQUARED, value)(&s.glue, (uint)column + e);
+    if (HAS_EPS) *squares += sum4(normed * normed);
+    return TERM(GLUE_RESULT, value)(&s.glue, (uint)column + e);
 #else
-    return x;
+    return column_load4(s.x.data + column, s.x, e);
 #endif
 }
 
-// Called by the whole work-group, with each thread's part of a column's squares.
-INLINE float norm_factor(Source s, float squares, local float *scratch) {
-#if HAS_NORM
-    return 1.0f / sqrt(group_sum(squares, scratch) / s.x.ne.x + s.norm.eps);
+// Called by the whole work-group, with each thread's part of the squares of its team's column.
+INLINE float norm_factor(Source s, float squares, const uint lanes, local float *scratch) {
+#if HAS_EPS
+    return 1.0f / sqrt(row_reduce(squares, lanes, false, scratch) / s.x.ne.x + s.eps);
 #else
     return 1.0f;
 #endif

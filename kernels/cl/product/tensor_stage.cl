@@ -33,7 +33,7 @@ KERNEL stage_tensor(PARAMETERS) {
     const uint place = i.y, batch = i.z + x_ne.z * i.w;
 #endif
     const uint chunks = CEIL_DIV(x_ne.x, 128), pieces = 8 * chunks, pitch = padded * 16, thread = get_local_id(0);
-    const ulong column = column_offset(source, i.y, i.z, i.w);
+    const ulong column = open_column(&source, i, THREADS, scratch);
 
     // The first HELD pieces of each thread stay in registers; any others are read twice.
     float4 held[HELD][4], other[4];
@@ -46,9 +46,10 @@ KERNEL stage_tensor(PARAMETERS) {
         load_piece(other, source, column, n, &squares);
         largest = fmax(largest, largest_of(other));
     }
+    keep_column(source, column, THREADS, 0, 1);
     const float2 scales = scales_for(group_max(largest, scratch));
     const float shrink = scales.x, grow = scales.y;
-    const float factor = norm_factor(source, squares, scratch) * grow;
+    const float factor = norm_factor(source, squares, THREADS, scratch) * grow;
     if (thread == 0) factors[batch * padded + place] = factor;
 
     global uint4 *panel = staged + (ulong)batch * chunks * pitch + place / 8 * 128;

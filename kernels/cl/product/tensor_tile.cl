@@ -6,6 +6,7 @@
 // WARPS_N. With a twin, the second eight rows of each fragment are its own.
 
 #include "product/columns.cl"
+#include A "product/halves.cl"
 
 #define PANELS (WARPS_N * FRAGS_N)
 #if A_HAS_TWIN
@@ -72,32 +73,10 @@ INLINE void open_rows(A_Row *rows, const Tile *t) {
     }
 }
 
-// The scales of a group's halves, then their minimums, each twice in a register.
-INLINE uint4 scale_pairs(A_Group w, uint group) {
-    const float4 s = A_group_scales(w, group);
-    return (uint4)(to_pair(s.x, s.x), to_pair(s.y, s.y), to_pair(s.z, s.z), to_pair(s.w, s.w));
-}
-
-// Elements 4i to 4i + 3 of a group, as two registers.
-INLINE uint2 weight_pairs(A_Group w, uint4 scales, uint i) {
-#if A_DENSE && A_RAW_HALVES
-    return i % 2 ? w.words[i / 2].zw : w.words[i / 2].xy;
-#elif A_DENSE
-    const float4 x = A_values(w, (float4)1.0f, i);
-    return (uint2)(to_pair(x.x, x.y), to_pair(x.z, x.w));
-#else
-    // A byte under 0x64 is the half 1024 + byte.
-    const uint codes = A_unsigned_codes(A_codes(w, i)), zero = (0x6400 + A_UNSIGNED_ZERO) * 0x10001u;
-    const uint2 own = i < 4 ? scales.xz : scales.yw;
-    return (uint2)(half2_fma(half2_sub(permute_bytes(codes, 0x64, 0x4140), zero), own.x, own.y),
-                   half2_fma(half2_sub(permute_bytes(codes, 0x64, 0x4342), zero), own.x, own.y));
-#endif
-}
-
 // The fragments of all of a lane's rows for word i of their groups.
 INLINE void weight_fragments(uint (*a)[4], const A_Group *w, const uint4 *scales, uint i) {
     UNROLL for (uint r = 0; r < 2 * FRAGS_M; r++) {
-        const uint2 pairs = weight_pairs(w[r], scales[r], i);
+        const uint2 pairs = A_weight_pairs(w[r], scales[r], i);
         a[r / 2][r % 2] = pairs.x;
         a[r / 2][r % 2 + 2] = pairs.y;
     }

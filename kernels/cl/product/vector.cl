@@ -1,9 +1,10 @@
-// Products of up to three matrices (a, b, c) with the same few columns, COLUMNS at a time.
+// Products of up to four matrices (a to d) with the same few columns, COLUMNS at a time.
 //
 // `spread` work-groups share the rows for each set of columns, and deal them to their teams of
 // LANES threads. A team's threads take a row's groups in turn (vector_part.cl), so a load of
 // weights is one contiguous run. Each work-group stages the columns for itself in local memory,
 // unless stage_vector has; with EARLY, it does so while its first weights are on their way.
+// With AHEAD, each team first asks for that many rounds of its weights to be cached.
 // With experts, a column is one choice of one token, and `experts` names its matrix.
 
 #include "product/vector_job.cl"
@@ -13,6 +14,9 @@
 #endif
 #if HAS_C
 #include C "product/vector_part.cl"
+#endif
+#if HAS_D
+#include D "product/vector_part.cl"
 #endif
 
 KERNEL product_vector(PARAMETERS) {
@@ -53,7 +57,21 @@ KERNEL product_vector(PARAMETERS) {
     // Where work-groups stay for several rounds, each gets an even share of the last one.
     job.rank = HAS_STAGED ? i.x * TEAMS + get_local_id(0) / LANES : get_local_id(0) / LANES * spread + i.x;
     job.column = column;
+    job.stagers = (uint2)(i.x, spread);
     uint dealt = 0;
+#if AHEAD
+    A_ask_ahead(a, &job, rotation, &dealt);
+#if HAS_B
+    B_ask_ahead(b, &job, rotation, &dealt);
+#endif
+#if HAS_C
+    C_ask_ahead(c, &job, rotation, &dealt);
+#endif
+#if HAS_D
+    D_ask_ahead(d, &job, rotation, &dealt);
+#endif
+    dealt = 0;
+#endif
 #if !EARLY
     make_ready(&job, norm_scratch);
 #endif
@@ -63,5 +81,8 @@ KERNEL product_vector(PARAMETERS) {
 #endif
 #if HAS_C
     C_multiply(c, &job, rotation, &dealt, scratch, norm_scratch);
+#endif
+#if HAS_D
+    D_multiply(d, &job, rotation, &dealt, scratch, norm_scratch);
 #endif
 }

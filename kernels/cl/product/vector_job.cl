@@ -16,6 +16,8 @@ typedef struct {
     bool is_void;
     // This team's rank among the `teams`, of all work-groups, that share these columns.
     uint rank, teams;
+    // The same for this work-group, and the count of those.
+    uint2 stagers;
     // The staged columns, once `ready`.
     STAGE_SPACE uint4 *staged, *planes[COLUMNS];
     float factors[COLUMNS];
@@ -33,8 +35,7 @@ INLINE void make_ready(Job *job, local float *scratch) {
         job->factors[c] = as_float(job->planes[c][words].x);
 #else
         job->planes[c] = job->staged + c * words;
-        const float squares = stage_column(job->planes[c], job->source, column_offset(job->source, real, i.z, i.w), job->groups);
-        job->factors[c] = norm_factor(job->source, squares, scratch);
+        job->factors[c] = stage_column(job->planes[c], job->source, (uint4)(0, real, i.zw), job->stagers, scratch);
 #endif
     }
 #if !HAS_STAGED

@@ -1,6 +1,7 @@
 // One matrix of the matrix-vector kernel. A team of LANES threads takes PAIRS pairs of rows at a
-// time, and each thread has DEPTH groups of every row under way. A pair is what the fused ops
-// need together: two elements that rotate within a head, or a gate and its twin.
+// time, and each thread has DEPTH groups of every row under way.
+
+#include "product/ending.cl"
 
 // Summing onto the bits of 1.5 * 2^23 makes the conversion to float a subtraction.
 #define SUM_START 0x4b400000
@@ -53,47 +54,8 @@ INLINE float TY_dot(TY_Group w, float4 scales, const uint4 *x) {
 #endif
 }
 
-INLINE uint TY_pair_count(Part p) {
-#if TY_HAS_TWIN
-    return p.w.ne.y;
-#else
-    return CEIL_DIV(p.w.ne.y, 2);
-#endif
-}
-
-// The rows of a pair. Past the end, they repeat the last.
-INLINE uint2 TY_pair_rows(Part p, Rotation rotation, uint pair) {
-    pair = min(pair, TY_pair_count(p) - 1);
-#if TY_HAS_TWIN
-    return (uint2)(pair);
-#elif TY_HAS_HEAD
-    const uint inner = pair % (p.head / 2);
-    return 2 * (pair - inner) + pair_elements(rotation, inner);
-#else
-    return (uint2)(2 * pair, min(2 * pair + 1, p.w.ne.y - 1));
-#endif
-}
-
 INLINE void TY_open_rows(TY_Row *rows, Part p, const Job *job, Rotation rotation, uint first_pair) {
-    UNROLL for (uint i = 0; i < PAIRS; i++) {
-        const uint2 r = TY_pair_rows(p, rotation, first_pair + i);
-        rows[2 * i] = TY_row(p.w, r.x, job->matrix.x, job->matrix.y);
-#if TY_HAS_TWIN
-        rows[2 * i + 1] = TY_row(twin_of(p), r.y, job->matrix.x, job->matrix.y);
-#else
-        rows[2 * i + 1] = TY_row(p.w, r.y, job->matrix.x, job->matrix.y);
-#endif
-    }
-}
-
-// Where a result goes, or null.
-INLINE global uchar *TY_target(Part p, uint row, ulong index) {
-#if TY_HAS_CACHE
-    const uint id = load_index(p.cache.ids + row / p.cache.length * SIZE_OF(TY_IDS_TYPE), TY_IDS_TYPE);
-    return id < p.cache.rows ? p.dst + (ulong)id * p.cache.stride + row % p.cache.length * SIZE_OF(TY_CACHE_TYPE) : 0;
-#else
-    return p.dst + 4 * index;
-#endif
+    UNROLL for (uint i = 0; i < PAIRS; i++) TY_open_pair(rows + 2 * i, p, rotation, first_pair + i, job->matrix);
 }
 
 // With EVEN, rows are a whole number of steps: no load needs a bound, and rows move along, so
@@ -143,41 +105,27 @@ INLINE void TY_sum_rows(float *sums, TY_Group (*w)[2 * PAIRS], TY_Row *rows, con
     }
 }
 
-// What finishing one pair of one column takes.
-typedef struct {
-    global uchar *first, *second;
-    float2 added, turn;
-} TY_Ending;
-
-INLINE TY_Ending TY_ending(Part p, Rotation rotation, uint pair, uint column) {
-    const uint2 row = TY_pair_rows(p, rotation, pair), index = column * p.w.ne.y + row;
-    TY_Ending e;
-    e.first = TY_target(p, row.x, index.x);
-    e.second = TY_target(p, row.y, index.y);
-    e.added = (float2)(addend(p, TY_HAS_BIAS, TY_HAS_RESIDUAL, row.x, index.x), addend(p, TY_HAS_BIAS, TY_HAS_RESIDUAL, row.y, index.y));
-#if TY_HAS_HEAD
-    e.turn = pair_turn(rotation, 0, pair % (p.head / 2));
-#endif
-    return e;
+// Runs of PAIRS pairs are dealt to the teams in turn, across all matrices. This is the team's first
+// run of a matrix, when `dealt` came before.
+INLINE uint TY_first_run(const Job *job, uint dealt) {
+    return dealt == 0 ? job->rank : (job->rank + job->teams - dealt % job->teams) % job->teams;
 }
 
-INLINE void TY_finish(Part p, TY_Ending e, float2 result) {
-    result += e.added;
-#if TY_HAS_TWIN
-    store(e.first, F32, gated(TY_GLU, result.x, result.y, p.twin.shape));
-#else
-#if TY_HAS_HEAD
-    result = turned(result, e.turn);
-#endif
-    if (!TY_HAS_CACHE || e.first) store(e.first, TY_CACHE_TYPE, result.x);
-    if (!TY_HAS_CACHE || e.second) store(e.second, TY_CACHE_TYPE, result.y);
-#endif
+INLINE void TY_ask_ahead(Part p, const Job *job, Rotation rotation, uint *dealt) {
+    const uint runs = CEIL_DIV(TY_pair_count(p), PAIRS);
+    UNROLL_BY(1) for (uint run = TY_first_run(job, *dealt); run < runs && *dealt + run < AHEAD * job->teams; run += job->teams) {
+        TY_Row rows[2 * PAIRS];
+        TY_open_rows(rows, p, job, rotation, run * PAIRS);
+        UNROLL_BY(1) for (uint group = get_local_id(0) % LANES * 4; group < job->groups; group += 4 * LANES) {
+            UNROLL for (uint r = 0; r < 2 * PAIRS; r++) TY_prefetch_group(rows[r], group);
+        }
+    }
+    *dealt += runs;
 }
 
-// Runs of PAIRS pairs are dealt to the teams in turn, across all matrices; `dealt` came before.
 INLINE void TY_multiply(Part p, Job *job, Rotation rotation, uint *dealt, local float *scratch, local float *norm_scratch) {
     const uint lane = get_local_id(0) % LANES, pairs = TY_pair_count(p), runs = CEIL_DIV(pairs, PAIRS);
-    const uint rank = *dealt == 0 ? job->rank : (job->rank + job->teams - *dealt % job->teams) % job->teams;
+    const uint rank = TY_first_run(job, *dealt);
     // Each of the first lanes finishes one pair of one column.
     const uint own = lane % (PAIRS * COLUMNS), column = own % COLUMNS;
     // PoCL copies all that follows a barrier that might be skipped, so the first round is certain.
@@ -195,9 +143,11 @@ INLINE void TY_multiply(Part p, Job *job, Rotation rotation, uint *dealt, local 
 #endif
         if (busy) {
             if (!EARLY) TY_start(w, rows, p, job, rotation, first_pair);
-            // Before the sums, so that its loads overlap the weights'.
-            ending = TY_ending(p, rotation, pair, job->first_column + min(column, job->columns - 1));
-            if (!job->is_void) TY_sum_rows(sums, w, rows, job, lane);
+            // Before the sums, so that its loads overlap the weights', unless floats take its registers.
+            const bool ends_late = FEW_REGISTERS && !INTEGER;
+            if (ends_late && !job->is_void) TY_sum_rows(sums, w, rows, job, lane);
+            ending = TY_ending(p, rotation, pair, job->first_column + min(column, job->columns - 1), job->matrix.x, job->is_void);
+            if (!ends_late && !job->is_void) TY_sum_rows(sums, w, rows, job, lane);
         }
         team_reduce(sums, 2 * PAIRS * COLUMNS, LANES, false, scratch);
 

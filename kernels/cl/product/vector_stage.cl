@@ -26,8 +26,11 @@ INLINE uint element_of(uint group, uint e) {
 #endif
 }
 
-// Returns this thread's part of the column's squares.
-INLINE float stage_column(STAGE_SPACE uint4 *planes, Source source, ulong column, uint groups) {
+// The work-group stages the column at `place`, and gives its factor. It has a rank among the
+// work-groups that do so.
+INLINE float stage_column(STAGE_SPACE uint4 *planes, Source source, uint4 place, uint2 rank_and_count, local float *scratch) {
+    const uint groups = CEIL_DIV(source.x.ne.x, 32);
+    const ulong column = open_column(&source, place, THREADS, scratch);
     float squares = 0.0f;
     for (uint n = get_local_id(0); n < 2 * groups; n += THREADS) {
         const uint group = n / 2, side = n % 2;
@@ -54,7 +57,8 @@ INLINE float stage_column(STAGE_SPACE uint4 *planes, Source source, ulong column
 #endif
         ((STAGE_SPACE uint2 *)(planes + (PLANES - 1) * groups))[n] = as_uint2(summary);
     }
-    return squares;
+    keep_column(source, column, THREADS, rank_and_count.x, rank_and_count.y);
+    return norm_factor(source, squares, THREADS, scratch);
 }
 
 #ifdef BUILD_stage_vector
@@ -66,8 +70,7 @@ KERNEL stage_vector(PARAMETERS) {
     const uint groups = CEIL_DIV(x_ne.x, 32);
     const uint4 i = unravel_row(get_group_id(0), x_ne);
     global uint4 *planes = staged + get_group_id(0) * (ulong)(PLANES * groups + 1);
-    const float squares = stage_column(planes, source, column_offset(source, i.y, i.z, i.w), groups);
-    const float factor = norm_factor(source, squares, scratch);
+    const float factor = stage_column(planes, source, i, (uint2)(0, 1), scratch);
     if (get_local_id(0) == 0) planes[PLANES * groups] = (uint4)(as_uint(factor));
 }
 #endif

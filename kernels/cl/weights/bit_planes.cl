@@ -11,6 +11,9 @@
 #ifndef TY_HI_BITS
 #define TY_HI_BITS 0
 #endif
+#if TY_LO_BITS == 4 && !TY_HI_BITS && !defined(TY_LEVELS)
+#define TY_PLAIN_NIBBLES
+#endif
 #define TY_LO_WORDS (TY_LO_BITS == 8 ? 4 : TY_LO_BITS)
 #define TY_HI_WORDS (TY_LO_BITS == 8 ? 4 : TY_HI_BITS)
 #define TY_LO_MASK BYTES4((1u << TY_LO_BITS) - 1)
@@ -80,7 +83,7 @@ INLINE uint TY_codes(Group g, uint i) {
 }
 
 // The codes of elements e to e + 3 of a block, without the rest of their group.
-#define TY_block_codes TY_block_codes
+#define TY_READS_CODES
 INLINE uint TY_block_codes(global const uchar *block, uint e) {
     const uint fields = TY_block_lo(block, e) | TY_block_hi(block, e) << TY_LO_BITS;
 #ifdef TY_LEVELS

@@ -121,7 +121,7 @@ INLINE float4 TY_values(TY_Group g, float4 scales, uint i) {
 
 INLINE float8 TY_load8(TY_Row r, uint e) {
     const TY_Group g = TY_block_group(r, e / 32);
-#ifdef TY_block_codes
+#ifdef TY_READS_CODES
     global const uchar *block = r.data + e / TY_BLOCK * TY_BYTES;
     const uint a = TY_block_codes(block, e % TY_BLOCK), b = TY_block_codes(block, e % TY_BLOCK + 4);
 #else

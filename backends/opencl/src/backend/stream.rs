@@ -12,7 +12,7 @@ use ggbay_core::{
 use crate::driver::{self, ClResult, Transfer, lock};
 use crate::memory::{ClBuffer, DeviceBytes, Shared, Watcher, Workspace};
 use crate::run::{Packed, Plans, Profile, admit, settle};
-use crate::verify::{SelfCheck, Verdicts};
+use crate::verify::{Foresight, SelfCheck, Verdicts};
 
 /// Transfers that may be under way before the oldest is waited for.
 const MAX_TRANSFERS: usize = 256;
@@ -24,6 +24,7 @@ pub(super) struct Stream {
     shared: Arc<Shared>,
     verdicts: Option<Arc<Verdicts>>,
     plans: Plans,
+    foresight: Option<Foresight>,
     transfers: Vec<SharedTransfer>,
     /// Work has been enqueued since the last wait.
     busy: bool,
@@ -40,13 +41,14 @@ impl Stream {
         let (plans, transfers, profile) =
             (Plans::default(), Vec::new(), profiles.then(Arc::<Mutex<Profile>>::default));
         profile.iter().for_each(|profile| shared.watch(Arc::downgrade(profile) as _));
-        Self { shared, verdicts, plans, transfers, busy: false, profile }
+        let foresight = (shared.session().target.tuning.build_ahead == 1).then(Foresight::new);
+        Self { shared, verdicts, plans, foresight, transfers, busy: false, profile }
     }
 
     /// Enqueues a graph. Planning and building hold no lock, so the layout of the weights is looked
     /// at again after them.
     fn start(&mut self, graph: &Graph, buffers: &[&DeviceBytes]) -> Result<()> {
-        let Self { shared, verdicts, plans, profile, .. } = self;
+        let Self { shared, verdicts, plans, foresight, profile, .. } = self;
         let mut profile = profile.as_deref().map(lock);
         let check = SelfCheck { shared, verdicts: verdicts.as_deref() };
         let stamps = |workspace: &Workspace| -> Vec<_> {
@@ -96,7 +98,11 @@ impl Stream {
                     &|slot, matrix: &Matrix| packed.contains(&(slot, *matrix)),
                     base,
                 );
-                admit(shared.session(), graph, &plan).map(|()| plan)
+                admit(shared.session(), graph, &plan)?;
+                if let Some(foresight) = foresight {
+                    foresight.notice((shared, verdicts), graph, packed, &plan);
+                }
+                Ok(plan)
             })?;
         }
     }
@@ -127,7 +133,10 @@ impl Backend for Stream {
         });
         let buffers = buffers.collect::<Result<Vec<_>>>()?;
         self.busy = true;
-        self.start(bound.graph(), &buffers)?;
+        self.foresight.as_ref().inspect(|foresight| foresight.set_idle(false));
+        let started = self.start(bound.graph(), &buffers);
+        self.foresight.as_ref().inspect(|foresight| foresight.set_idle(true));
+        started?;
         self.profile
             .as_ref()
             .map_or(Ok(()), |profile| self.shared.session().check(lock(profile).end_graph()))
@@ -202,6 +211,7 @@ impl Backend for Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        self.foresight = None;
         if let Err(error) = self.synchronize() {
             log::warn!("{error}");
         }

@@ -12,9 +12,11 @@ mod session;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use cache::Cache;
+pub(crate) use cl::fork::{at_exit, is_child as is_forked};
 pub(crate) use cl::{Called, ClBlast, ClResult, Event, Mem, Queue, Rows, Transfer};
 pub(crate) use hardware::{Hardware, Options};
 pub(crate) use loaded::{Bindings, Loaded};
+pub(crate) use programs::COMPILER_STACK_BYTES;
 pub(crate) use session::Session;
 
 /// Locks a mutex whose data stays whole through a panic.

@@ -16,7 +16,7 @@ use super::cl::{Called, ClError, ClResult, Context, Program};
 use super::{Cache, Loaded, lock};
 
 /// Compilers recurse deeply, and expect the stack of a main thread.
-const COMPILER_STACK_BYTES: usize = 16 << 20;
+pub(crate) const COMPILER_STACK_BYTES: usize = 16 << 20;
 const MAX_COMPILERS: usize = 16;
 /// A longer wait for the compiler looks like a hang, unless it is explained.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -50,23 +50,40 @@ impl Programs {
         let missing: HashSet<_> = variants.filter(|variant| !built.contains_key(variant)).collect();
         drop(built);
         let missing: Vec<_> = missing.into_iter().collect();
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let taken = std::iter::from_fn(|| missing.get(next.fetch_add(1, Ordering::Relaxed)));
-            taken.map(|variant| self.program(variant).map(drop)).fold(Ok(()), Result::and)
-        };
         thread::scope(|scope| {
             let (_working, done) = mpsc::channel();
             if !missing.is_empty() && !self.explained.is_completed() {
                 let _ = thread::Builder::new().spawn_scoped(scope, move || self.explain(&done));
             }
-            let spawn = |_| {
-                thread::Builder::new()
-                    .stack_size(COMPILER_STACK_BYTES)
-                    .spawn_scoped(scope, work)
-                    .ok()
-            };
-            let others: Vec<_> = (1..self.compilers.min(missing.len())).filter_map(spawn).collect();
+            self.build_all(&missing, &|| true)
+        })
+    }
+
+    /// Builds variants that nobody waits for, asking before each. An error shows when one is needed.
+    pub(crate) fn prepare_while(&self, variants: &[Variant], goes_on: impl Fn() -> bool + Sync) {
+        let _ = self.build_all(&variants.iter().collect::<Vec<_>>(), &goes_on);
+    }
+
+    pub(crate) fn compilers(&self) -> usize {
+        self.compilers
+    }
+
+    fn build_all(
+        &self,
+        variants: &[&Variant],
+        goes_on: &(dyn Fn() -> bool + Sync),
+    ) -> ClResult<()> {
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let taken = std::iter::from_fn(|| variants.get(next.fetch_add(1, Ordering::Relaxed)));
+            let wanted = taken.take_while(|_| goes_on());
+            wanted.map(|variant| self.program(variant).map(drop)).fold(Ok(()), Result::and)
+        };
+        thread::scope(|scope| {
+            let builder = || thread::Builder::new().stack_size(COMPILER_STACK_BYTES);
+            let spawn = |_| builder().spawn_scoped(scope, work).ok();
+            let others: Vec<_> =
+                (1..self.compilers.min(variants.len())).filter_map(spawn).collect();
             let own = work();
             others.into_iter().filter_map(|other| other.join().ok()).fold(own, Result::and)
         })

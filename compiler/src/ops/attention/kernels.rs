@@ -85,3 +85,12 @@ kernel! {
         }
     }
 }
+
+kernel! {
+    pub(super) struct Decode = "attention_decode" in ATTENTION_DECODE {
+        arguments {
+            halves: Ptr,
+            cache: Rows,
+        }
+    }
+}

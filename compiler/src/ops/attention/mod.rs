@@ -3,14 +3,14 @@
 mod kernels;
 mod tiled;
 
-use ggbay_core::{DType, Op, Tensor, op};
-use kernels::{Attention, Merge, OnMatrixUnit, Spans, Vector};
+use ggbay_core::{DType, Layout, Op, Tensor, op};
+use kernels::{Attention, Decode, Merge, OnMatrixUnit, Spans, Vector};
 
 use super::Choice;
 use super::site::{Site, are_f32, is_aligned, is_readable, need};
 use super::soft_max::Alibi;
 use crate::emit::Emitter;
-use crate::kernel::{Kernel, Ptr, Rows, Scratch};
+use crate::kernel::{Kernel, Ptr, Rows, Scratch, Storage};
 use crate::plan::Cost;
 use crate::target::Target;
 
@@ -24,6 +24,9 @@ const KEYS_PER_SPLIT: usize = 128;
 const MAX_SPLITS: usize = 64;
 /// Rows (queries times heads that share their keys) from which a matrix unit wins.
 const TENSOR_ROWS: usize = 16;
+/// The same for decoding a quantized cache beforehand, and the most that it may then take.
+const DECODED_ROWS: usize = 256;
+const MAX_DECODED_BYTES: usize = 128 << 20;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Operands {
@@ -36,7 +39,9 @@ pub(crate) struct Operands {
     sinks: Option<Tensor>,
     /// The row of the cache for each key.
     cells: Option<Tensor>,
-    /// An earlier step has left the spans of [`Operands::spanned_mask`] in scratch memory.
+    /// Where the spans of [`Operands::spanned_mask`] lie in scratch memory, and whether an earlier
+    /// step has left them there.
+    pub(crate) spans_at: usize,
     pub(crate) has_spans: bool,
 }
 
@@ -54,7 +59,7 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
     need(mask.is_none_or(|mask| mask.layout.dtype().is_float() && has_rows(&mask)))?;
     let [q, k, v] = [q, k, v].map(|tensor| site.rows(tensor, SLICE));
     Some(Choice::Attention(
-        Operands { params, dst, q, k, v, mask, sinks, cells, has_spans: false }.into(),
+        Operands { params, dst, q, k, v, mask, sinks, cells, spans_at: 0, has_spans: false }.into(),
     ))
 }
 
@@ -103,14 +108,55 @@ impl Operands {
 
     pub(super) fn emit(&self, out: &mut Emitter<'_>) {
         if let Some(mask) = self.spanned_mask().filter(|_| !self.has_spans) {
-            let kernel = Spans { spans: spans_of(out, mask), mask };
+            let kernel = Spans { spans: self.spans(out, mask), mask };
             out.launch(&kernel, 256, mask.layout.rows(), Cost::moving(&[mask.layout]));
         }
         // For one query, a band of heads pays only where reading the keys once does.
-        let many = shape(self.q)[1] > 1 || self.keys() > out.target.tuning.attention_whole;
+        let is_long = self.keys() > out.target.tuning.attention_whole;
+        let many = is_long || (shape(self.q)[1] > 1 && !self.is_short(out.target));
         if !(many && (self.on_matrix_unit(out).is_some() || self.tiled(out).is_some())) {
             self.vector(out);
         }
+    }
+
+    /// Whether there is so little to do that each head of each query may have a work-group.
+    fn is_short(&self, Target { facts, tuning, .. }: &Target) -> bool {
+        let slices = self.heads().into_iter().fold(1, usize::max).div_ceil(128);
+        self.keys() <= tuning.attention_whole
+            && self.q.tensor.layout.rows() * slices <= tuning.attention_rows * facts.compute_units
+    }
+
+    fn spans(&self, out: &mut Emitter<'_>, mask: Tensor) -> Ptr<[u32; 2]> {
+        out.scratch(Scratch::Spans, self.spans_at + span_bytes(&mask)).plus(self.spans_at).into()
+    }
+
+    /// These operands with quantized caches as halves, where many bands would each decode them.
+    fn decoded(&self, out: &mut Emitter<'_>) -> Self {
+        let most = MAX_DECODED_BYTES.min(out.target.facts.max_alloc / 8);
+        let pays = shape(self.q)[1] * self.sharing() >= DECODED_ROWS && self.cells.is_none();
+        let mut held = 0;
+        let mut decode = |cache: Rows| {
+            let (layout, [length, keys, heads, _]) = (cache.tensor.layout, shape(cache));
+            need(pays && layout.dtype().is_quantized() && 2 * layout.len() <= most)?;
+            let strides = [1, length * heads, length, length * heads * keys].map(|step| 2 * step);
+            let mut to = Scratch::work_as(Layout::strided(DType::F16, shape(cache), strides).ok()?);
+            to.place.offset = held;
+            held += to.layout.extent().next_multiple_of(128);
+            out.hold(to.layout.extent());
+            let cost = Cost::moving(&[layout, to.layout]);
+            out.cover(&Decode { halves: to.into(), cache }, 256, layout.len() / SLICE, cost);
+            Some(Rows::new(to, Storage::Aligned))
+        };
+        let k = decode(self.k).unwrap_or(self.k);
+        let start =
+            Layout::strided(k.tensor.layout.dtype(), shape(self.v), k.tensor.layout.strides());
+        let v = match start {
+            Ok(start) if self.has_v_in_k() && k != self.k => {
+                Rows { tensor: Tensor::new(start, k.tensor.place), ..k }
+            }
+            _ => decode(self.v).unwrap_or(self.v),
+        };
+        Self { k, v, ..self.clone() }
     }
 
     fn vector(&self, out: &mut Emitter<'_>) {
@@ -120,13 +166,18 @@ impl Operands {
         let slices = dk.max(dv).div_ceil(SLICE * lanes);
         // A short context is a matter of latency, so every head gets a work-group. In a long one,
         // heads that share their keys read them once.
-        let short = self.keys() <= tuning.attention_whole && rows <= 2 * facts.compute_units;
+        let short = self.is_short(target);
         let most = if short { 1 } else { 4usize.div_ceil(slices) };
         let heads = (1..=most).rev().find(|&n| self.sharing().is_multiple_of(n)).unwrap_or(1);
         let keys = if heads == 1 { tuning.attention_keys } else { tuning.attention_keys.min(4) };
         let keys = keys.div_ceil(slices);
-        let mut threads =
-            target.threads(if short { tuning.attention_threads } else { 128 }).max(lanes);
+        let mut threads = target
+            .threads(if short && rows <= facts.compute_units {
+                tuning.attention_threads
+            } else {
+                128
+            })
+            .max(lanes);
         let scratch = if capabilities.shuffle_lanes == 0 { 2 * keys * heads } else { 0 };
         while threads > lanes
             && threads * 4 * (SLICE * dv.div_ceil(SLICE * lanes) + 3 + scratch) > facts.local_bytes
@@ -167,7 +218,7 @@ impl Operands {
             mask_pairs,
             a,
         };
-        self.in_bands(out, kernel, threads, threads / 2 / shares);
+        self.decoded(out).in_bands(out, kernel, threads, threads / 2 / shares);
         Some(())
     }
 
@@ -182,7 +233,10 @@ impl Operands {
         let [_, queries, heads, batches] = shape(self.q);
         let groups =
             (queries * self.sharing()).div_ceil(height) * (heads / self.sharing()) * batches;
-        let splits = self.splits(groups, 2 * out.target.facts.compute_units);
+        // Merging would take longer than a short context does.
+        let is_whole = self.keys() <= out.target.tuning.attention_whole;
+        let splits =
+            if is_whole { 1 } else { self.splits(groups, 2 * out.target.facts.compute_units) };
         self.launch(out, kernel, threads, groups, splits);
     }
 
@@ -216,7 +270,7 @@ impl Operands {
             cap,
             alibi: Alibi::new(params.max_bias, heads),
             sinks,
-            spans: self.spanned_mask().map(|mask| spans_of(out, mask)),
+            spans: self.spanned_mask().map(|mask| self.spans(out, mask)),
             cells: self.cells.map(Ptr::from),
             splits,
             sharing: self.sharing(),
@@ -242,6 +296,6 @@ impl Operands {
     }
 }
 
-fn spans_of(out: &mut Emitter<'_>, mask: Tensor) -> Ptr<[u32; 2]> {
-    out.scratch(Scratch::Spans, mask.layout.rows() * 8).into()
+pub(crate) fn span_bytes(mask: &Tensor) -> usize {
+    8 * mask.layout.rows()
 }

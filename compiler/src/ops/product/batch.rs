@@ -1,18 +1,18 @@
 //! Products of the same columns, as fusing leaves them and as kernels see them.
 
-use ggbay_core::{DType, Tensor};
+use ggbay_core::{DType, Layout, Place, Tensor};
 
 use crate::kernel::{Prefixed, Ptr, Rows, Storage};
 use crate::ops::elementwise::Gate;
-use crate::ops::norm::RowNorm;
-use crate::ops::rope::{Rope, Rotation};
+use crate::ops::glue::Glue;
+use crate::ops::rope::Rotation;
 use crate::ops::site::is_aligned;
 use crate::plan::Cost;
 use crate::target::{Fragments, MatrixUnit};
 
 /// The groups of `source.cl` and `part.cl`.
 pub(super) mod fields {
-    use super::{DType, Ptr, RowNorm, Rows, Tensor};
+    use super::{DType, Glue, Ptr, Rows, Tensor};
     use crate::kernel::group;
 
     group! {
@@ -22,26 +22,17 @@ pub(super) mod fields {
             }
             arguments {
                 x: Tensor,
-                norm: Option<RowNorm>,
-                gated: Option<Gated>,
-            }
-        }
-    }
-
-    group! {
-        pub(crate) struct Gated {
-            switches {
-                x_glu: &'static str,
-            }
-            arguments {
-                up: Ptr,
-                shape: [f32; 2],
+                glue: Option<Glue>,
+                eps: Option<f32>,
             }
         }
     }
 
     group! {
         pub(crate) struct Part {
+            switches {
+                by_expert: bool,
+            }
             arguments {
                 w: Rows,
                 dst: Ptr,
@@ -79,6 +70,7 @@ pub(super) mod fields {
             }
             arguments {
                 data: Ptr,
+                up_bias: Option<Ptr<f32>>,
                 shape: [f32; 2],
             }
         }
@@ -104,7 +96,9 @@ pub(super) mod fields {
 pub(crate) enum Route {
     /// Few columns: bound by reading the weights. With `bytes`, they may be rounded to 8 bits.
     Vector { bytes: bool },
-    /// Many columns, on a matrix unit. BF16 weights need their columns as BF16 too.
+    /// Some more, on a matrix unit. BF16 weights need their columns as BF16 too.
+    Narrow { unit: MatrixUnit, bfloat: bool },
+    /// Many columns, likewise.
     Tensor { unit: MatrixUnit, bfloat: bool },
     /// Many columns, as halves by a matrix instruction, or else as bytes by dot products.
     Planar(Option<Fragments>),
@@ -112,45 +106,55 @@ pub(crate) enum Route {
     Tiled,
 }
 
-/// The columns of a product, and the op that makes them if it is fused.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Columns {
-    pub(crate) x: Tensor,
-    pub(crate) prologue: Prologue,
+impl Route {
+    /// Whether it copies its columns first, so that glue can make them, and takes gated units in.
+    pub(crate) fn stages(self) -> bool {
+        self != Self::Tiled
+    }
+
+    /// Whether its kernel ends as `ending.cl` does.
+    pub(crate) fn has_pairs(self) -> bool {
+        matches!(self, Self::Vector { .. } | Self::Narrow { .. })
+    }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Prologue {
-    None,
-    Norm { weight: Tensor, eps: f32 },
-    Gated { up: Tensor, gate: Gate },
+/// The columns of a product, and the glue that makes them if they are not in memory.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Columns {
+    pub(crate) x: Tensor,
+    pub(crate) prologue: Option<Prologue>,
+    /// Any memory, for kernels that need only the shape of `x`.
+    pub(crate) anchor: Place,
+}
+
+/// See `source.cl`.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Prologue {
+    pub(crate) glue: Glue,
+    pub(crate) eps: Option<f32>,
+    /// The elements that it loads for each one.
+    pub(crate) loads: usize,
 }
 
 impl Columns {
-    /// The tensors that they are made from.
-    pub(crate) fn inputs(&self) -> impl Iterator<Item = Tensor> {
-        let other = match self.prologue {
-            Prologue::None => None,
-            Prologue::Norm { weight: other, .. } | Prologue::Gated { up: other, .. } => Some(other),
+    pub(super) fn source(&self) -> fields::Source {
+        let Some(Prologue { glue, eps, .. }) = &self.prologue else {
+            let x_aligned = is_aligned(&self.x, 32, 4 * self.x.layout.dtype().block_bytes());
+            return fields::Source { x_aligned, x: self.x, glue: None, eps: None };
         };
-        other.into_iter().chain([self.x])
+        fields::Source { glue: Some(glue.clone()), eps: *eps, ..self.shape_only() }
     }
 
-    pub(super) fn source(&self) -> fields::Source {
-        let bytes = 4 * self.x.layout.dtype().block_bytes();
-        let x_aligned = self.inputs().all(|input| is_aligned(&input, 32, bytes));
-        let mut source = fields::Source { x_aligned, x: self.x, norm: None, gated: None };
-        match self.prologue {
-            Prologue::None => {}
-            Prologue::Norm { weight, eps } => {
-                source.norm = Some(RowNorm { weight: weight.into(), eps })
-            }
-            Prologue::Gated { up, gate } => {
-                source.gated =
-                    Some(fields::Gated { x_glu: gate.name, up: up.into(), shape: gate.shape });
-            }
-        }
-        source
+    /// For a kernel that finds the columns staged.
+    pub(super) fn shape_only(&self) -> fields::Source {
+        let layout = Layout::strided(DType::I8, self.x.layout.shape(), [0; 4]);
+        let x = Tensor::new(layout.unwrap_or(self.x.layout), self.anchor);
+        fields::Source { x_aligned: true, x, glue: None, eps: None }
+    }
+
+    /// What staging one column loads.
+    pub(super) fn read_bytes(&self) -> usize {
+        4 * self.x.layout.shape()[0] * self.prologue.as_ref().map_or(1, |it| it.loads.max(1))
     }
 
     pub(super) fn cost(&self) -> Cost {
@@ -158,14 +162,23 @@ impl Columns {
     }
 }
 
+/// The `up` matrix of a gated unit, beside that of its gate.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Twin {
+    pub(crate) weights: Tensor,
+    pub(crate) bias: Option<Tensor>,
+    pub(crate) gate: Gate,
+}
+
 /// One matrix, and what happens to its results, in the order of the fields.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Part {
     pub(crate) weights: Tensor,
     pub(crate) storage: Storage,
-    /// The `up` matrix of a gated unit whose gate this is.
-    pub(crate) twin: Option<(Tensor, Gate)>,
+    pub(crate) twin: Option<Twin>,
     pub(crate) bias: Option<Tensor>,
+    /// Each expert has biases of its own.
+    pub(crate) by_expert: bool,
     pub(crate) residual: Option<Tensor>,
     /// The head size, if heads are rotated.
     pub(crate) head: Option<usize>,
@@ -181,6 +194,7 @@ impl Part {
             storage,
             twin: None,
             bias: None,
+            by_expert: false,
             residual: None,
             head: None,
             ids: None,
@@ -204,12 +218,14 @@ impl Part {
             let (cache_type, ids_type) = (self.dst.layout.dtype(), ids.layout.dtype());
             fields::Cache { cache_type, ids_type, ids: ids.into(), length, rows, stride }
         };
-        let twin = |(up, gate): (Tensor, Gate)| fields::Twin {
+        let twin = |Twin { weights, bias, gate }| fields::Twin {
             glu: gate.name,
-            data: up.into(),
+            data: weights.into(),
+            up_bias: bias.map(Ptr::from),
             shape: gate.shape,
         };
         Prefixed(fields::Part {
+            by_expert: self.by_expert,
             w: Rows::new(self.weights, self.storage),
             dst: self.dst.into(),
             twin: self.twin.map(twin),
@@ -231,16 +247,17 @@ pub(crate) struct Batch {
     /// The choices of experts, for an indirect product.
     pub(crate) experts: Option<Tensor>,
     pub(crate) rotation: Option<Rotation>,
-    /// Rotations that run afterwards, of results that wait for them in scratch memory.
-    pub(crate) deferred: Vec<Rope>,
+    /// An earlier step has left the routes of [`Batch::sorted_choices`] in scratch memory.
+    pub(crate) has_routes: bool,
     /// The columns are still whole while results are written.
     pub(crate) columns_last: bool,
 }
 
 impl Batch {
-    /// The scratch memory in which results wait.
-    pub(crate) fn held_bytes(&self) -> usize {
-        self.deferred.last().map_or(0, |rope| rope.x.range().end.next_multiple_of(1024))
+    /// The choices and the number of experts, if it sorts them where other batches can find them.
+    pub(crate) fn sorted_choices(&self) -> Option<(Tensor, usize)> {
+        let ids = self.experts.filter(|_| matches!(self.route, Route::Narrow { .. }))?;
+        Some((ids, self.parts[0].weights.layout.shape()[2]))
     }
 
     /// The columns of all results of one matrix.

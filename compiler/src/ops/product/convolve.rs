@@ -131,7 +131,7 @@ impl Convolution {
 
     fn in_slabs(&self, out: &mut Emitter<'_>, unit: MatrixUnit, spread: &Spread) {
         let (target, part, patches) = (out.target, self.part(), self.slide.patches());
-        let (list, warp_groups) = tensor::shapes_for(target, unit, spread);
+        let (list, warp_groups) = tensor::shapes_for(target, unit);
         let shape = Shape::choose(list, target, &part, spread);
         // The last slab may be half as large again, so that no sliver is left.
         let slab = self.slab(&target.facts, shape);

@@ -5,6 +5,7 @@
 mod batch;
 mod clblast;
 mod convolve;
+mod narrow;
 mod places;
 mod planar;
 mod tensor;
@@ -12,7 +13,7 @@ mod tiled;
 mod vector;
 
 pub(super) use batch::fields::Scatter;
-pub(crate) use batch::{Batch, Columns, Part, Prologue, Route};
+pub(crate) use batch::{Batch, Columns, Part, Prologue, Route, Twin};
 pub(super) use convolve::Convolution;
 use ggbay_core::op::{Precision, Rounding};
 use ggbay_core::{DType, Op, Tensor};
@@ -34,11 +35,11 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
     let (experts, precision) = (site.node.src(2), site.node.signature().precision());
     let batch = Batch {
         route: route(site.target, w, &Spread::new(w, x, experts), precision),
-        columns: Columns { x, prologue: Prologue::None },
+        columns: Columns { x, prologue: None, anchor: w.place },
         parts: vec![Part::new(site.rows(w, 32), dst)],
         experts,
         rotation: None,
-        deferred: Vec::new(),
+        has_routes: false,
         columns_last: true,
     };
     clblast::select(site, &batch).or(Some(Choice::Products(batch.into())))
@@ -57,10 +58,22 @@ fn route(target: &Target, w: Tensor, spread: &Spread, precision: Precision) -> R
     let bfloat = dtype == DType::BF16;
     let unit = unit_for(target, dtype, precision).filter(|_| tensor::fits(length, spread, facts));
     let few = if unit.is_some() { tuning.vector_columns_tensor } else { tuning.vector_columns };
-    // The vector kernel reads an expert once for each column, and any other matrix for four.
-    let few = if spread.has_experts() { few.div_ceil(4) } else { few };
-    if spread.typical() <= few || spread.experts() > places::MAX_EXPERTS {
+    let is_few = match (spread.has_experts(), unit) {
+        // The vector kernel reads an expert once for each choice of it.
+        (true, Some(_)) => 8 * spread.columns <= tuning.vector_choices * spread.experts(),
+        (true, None) => spread.typical() <= few.div_ceil(4),
+        // It reads any other matrix once for four columns. A small one would leave tiles idle.
+        (false, _) => {
+            let results = w.layout.shape()[1].saturating_mul(spread.columns * spread.batches);
+            spread.columns <= few || (dtype == DType::F32 && results <= 128 * facts.compute_units)
+        }
+    };
+    let most =
+        if spread.has_experts() { tuning.narrow_expert_columns } else { tuning.narrow_columns };
+    if is_few || spread.experts() > places::MAX_EXPERTS {
         Route::Vector { bytes: precision.allows_columns(Rounding::Q8) }
+    } else if let Some(unit) = unit.filter(|_| spread.typical() <= most) {
+        Route::Narrow { unit, bfloat }
     } else {
         let tensor = unit.map(|unit| Route::Tensor { unit, bfloat });
         tensor
@@ -71,13 +84,12 @@ fn route(target: &Target, w: Tensor, spread: &Spread, precision: Precision) -> R
 
 impl Batch {
     pub(super) fn emit(&self, out: &mut Emitter<'_>) {
-        out.hold(self.held_bytes());
         match self.route {
             Route::Vector { bytes } => vector::emit(out, self, bytes),
+            Route::Narrow { unit, bfloat } => narrow::emit(out, self, unit, bfloat),
             Route::Tensor { unit, bfloat } => tensor::emit(out, self, unit, bfloat),
             Route::Planar(fragments) => planar::emit(out, self, fragments),
             Route::Tiled => tiled::emit(out, self),
         }
-        self.deferred.iter().for_each(|rope| rope.emit(out));
     }
 }

@@ -46,7 +46,7 @@ kernel! {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Spread {
     /// The columns of a batch; or, with experts, all choices.
-    columns: usize,
+    pub(super) columns: usize,
     pub(super) batches: usize,
     /// The choices, and the number of experts.
     experts: Option<(Tensor, usize)>,
@@ -94,6 +94,16 @@ impl Spread {
         (self.columns + owners.min(self.columns) * (width - 1)) / width
     }
 
+    /// About how many of those have any column.
+    pub(super) fn busy_tiles(&self, width: usize) -> usize {
+        self.experts().min(self.columns).max(self.columns.div_ceil(width))
+    }
+
+    /// The bytes that the experts' routes take.
+    fn route_bytes(&self, width: usize) -> usize {
+        self.experts.map_or(0, |_| 4 * (width + 1) * self.tiles(width))
+    }
+
     /// Lays the columns out in tiles of `width`, and sets `extra` bytes of scratch memory aside.
     pub(super) fn place(
         &self,
@@ -101,18 +111,30 @@ impl Spread {
         width: usize,
         extra: usize,
     ) -> (Places, Pointer) {
-        let padded = self.tiles(width) * width;
-        let Some((ids, experts)) = self.experts else {
-            return (Places { padded, experts: None }, out.scratch(Scratch::Work, extra));
+        let extra = extra.next_multiple_of(4);
+        let start = out.scratch(Scratch::Work, extra + self.route_bytes(width));
+        (self.sort(out, width, start.plus(extra), false), start)
+    }
+
+    /// Lays them out where later steps find the routes, unless an earlier one `has`.
+    pub(super) fn share(&self, out: &mut Emitter<'_>, width: usize, has: bool) -> Places {
+        let start = out.scratch(Scratch::Routes, self.route_bytes(width));
+        self.sort(out, width, start, has)
+    }
+
+    fn sort(&self, out: &mut Emitter<'_>, width: usize, to: Pointer, is_done: bool) -> Places {
+        let (padded, routes) = (self.tiles(width) * width, to.into());
+        let sort = |(ids, experts): (Tensor, usize)| {
+            let (experts, counts) = (experts + 1, Local::of_bytes(4 * (experts + 3)));
+            let kernel = SortChoices { routes, ids, experts, padded, width, counts };
+            out.launch(
+                &kernel,
+                256,
+                if is_done { 0 } else { experts },
+                Cost::moving(&[ids.layout]),
+            );
+            Experts { routes, choices: ids.layout.shape()[0] }
         };
-        let (extra, experts) = (extra.next_multiple_of(4), experts + 1);
-        let start = out.scratch(Scratch::Work, extra + 4 * (padded + self.tiles(width)));
-        let (routes, counts) = (start.plus(extra).into(), Local::of_bytes(4 * (experts + 1)));
-        let kernel = SortChoices { routes, ids, experts, padded, width, counts };
-        out.launch(&kernel, 256, experts, Cost::moving(&[ids.layout]));
-        (
-            Places { padded, experts: Some(Experts { routes, choices: ids.layout.shape()[0] }) },
-            start,
-        )
+        Places { padded, experts: self.experts.map(sort) }
     }
 }

@@ -13,6 +13,8 @@ use crate::target::{Facts, MatrixUnit, Target};
 const MAX_STAGED_BYTES: usize = 512 << 20;
 /// The columns of the widest tile.
 pub(super) const WIDEST: usize = 128;
+/// The columns of a chunk that a compute unit with warp groups has local memory for.
+const BUFFERED_COLUMNS: usize = 512;
 
 kernel! {
     struct Stage = "stage_tensor" in PRODUCT_TENSOR_STAGE {
@@ -56,9 +58,6 @@ group! {
 
 kernel! {
     struct ByWarps = "product_tensor" in PRODUCT_TENSOR {
-        switches {
-            warps_k: usize,
-        }
         arguments {
             first_tile: usize,
             staged: Staged,
@@ -71,6 +70,7 @@ kernel! {
     struct ByWarpGroups = "product_warp_group" in PRODUCT_WARP_GROUP {
         switches {
             batch: usize,
+            ways: usize,
         }
         arguments {
             first_tile: usize,
@@ -83,29 +83,29 @@ kernel! {
 /// A work-group's arrangement; see `tensor_tile.cl`.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Shape {
-    /// Along rows, columns and the sum.
-    warps: [usize; 3],
+    /// Along rows and columns.
+    warps: [usize; 2],
     /// Of 16 rows and of 8 columns, for each warp.
     fragments: [usize; 2],
     stages: usize,
     /// For `warp_group.cl`, the steps decoded at a time; 0 for `tensor.cl`.
     batch: usize,
+    /// The sets of such warps that share out the sums.
+    ways: usize,
 }
 
-const fn warps(warps: [usize; 3], fragments: [usize; 2], stages: usize) -> Shape {
-    Shape { warps, fragments, stages, batch: 0 }
+const fn warps(warps: [usize; 2], fragments: [usize; 2], stages: usize) -> Shape {
+    Shape { warps, fragments, stages, batch: 0, ways: 1 }
 }
 
 const fn groups(count: usize, fragments: [usize; 2], stages: usize, batch: usize) -> Shape {
-    Shape { warps: [4 * count, 1, 1], fragments, stages, batch }
+    Shape { warps: [4 * count, 1], fragments, stages, batch, ways: 1 }
 }
 
 /// Each list starts with its largest tile.
 const WARP_GROUP_SHAPES: &[Shape] =
-    &[groups(2, [1, 16], 3, 2), groups(1, [1, 16], 3, 8), groups(1, [1, 8], 4, 8)];
-const WIDE_SHAPES: &[Shape] = &[warps([4, 1, 1], [2, 8], 3), warps([4, 1, 1], [1, 8], 3)];
-const NARROW_SHAPES: &[Shape] =
-    &[warps([1, 1, 8], [2, 4], 0), warps([1, 1, 8], [2, 2], 0), warps([1, 1, 8], [1, 1], 0)];
+    &[groups(2, [1, 16], 3, 2), groups(1, [1, 16], 3, 8), groups(1, [1, 8], 3, 2)];
+const WIDE_SHAPES: &[Shape] = &[warps([4, 1], [2, 8], 3), warps([4, 1], [1, 8], 3)];
 
 impl Shape {
     pub(super) fn columns(&self) -> usize {
@@ -113,7 +113,7 @@ impl Shape {
     }
 
     pub(super) fn threads(&self) -> usize {
-        32 * self.warps.iter().product::<usize>()
+        32 * self.ways * self.warps.iter().product::<usize>()
     }
 
     pub(super) fn tiles(&self, part: &Part, spread: &Spread) -> usize {
@@ -129,7 +129,22 @@ impl Shape {
             shape.columns() < 2 * spread.typical()
                 && 8 * shape.tiles(part, spread) >= 7 * target.facts.compute_units
         };
-        *forced.or_else(|| shapes.iter().find(suits)).unwrap_or(&shapes[shapes.len() - 1])
+        let shape = forced.or_else(|| shapes.iter().find(suits));
+        shape.unwrap_or(&shapes[shapes.len() - 1]).shared_out(target, part, spread)
+    }
+
+    /// With more warp groups, if each compute unit would have too few to hide their waits.
+    fn shared_out(self, target: &Target, part: &Part, spread: &Spread) -> Self {
+        let on_each = self.tiles(part, spread).div_ceil(target.facts.compute_units);
+        // Two buffers for each must fit, and each should have a few chunks.
+        let room = BUFFERED_COLUMNS / (2 * self.columns() * on_each);
+        let most = room.min(part.weights.layout.shape()[0] / 256).min(target.tuning.tensor_ways);
+        match most {
+            2.. if self.batch > 0 && self.warps[0] == 4 => {
+                Self { ways: 1 << most.ilog2(), stages: 2, ..self }
+            }
+            _ => self,
+        }
     }
 }
 
@@ -140,26 +155,19 @@ fn staged_bytes(length: usize, spread: &Spread, width: usize) -> [usize; 2] {
 }
 
 pub(super) fn fits(length: usize, spread: &Spread, facts: &Facts) -> bool {
-    let [values, factors] = staged_bytes(length, spread, WIDEST.min(4 * spread.typical()));
+    let [values, factors] = staged_bytes(length, spread, WIDEST.min(4 * spread.typical()).max(64));
     values.saturating_add(2 * factors) <= MAX_STAGED_BYTES.min(facts.max_alloc / 2)
 }
 
 /// The shapes to choose from, and the file for warp groups if they are theirs.
-pub(super) fn shapes_for(
-    target: &Target,
-    unit: MatrixUnit,
-    spread: &Spread,
-) -> (&'static [Shape], Option<Source>) {
-    match (spread.typical(), unit.warp_groups) {
-        (..=48, _) => (NARROW_SHAPES, None),
-        (_, Some(file)) if target.tuning.tensor_warp_groups == 1 => (WARP_GROUP_SHAPES, Some(file)),
-        _ => (WIDE_SHAPES, None),
-    }
+pub(super) fn shapes_for(target: &Target, unit: MatrixUnit) -> (&'static [Shape], Option<Source>) {
+    let file = unit.warp_groups.filter(|_| target.tuning.tensor_warp_groups == 1);
+    (if file.is_some() { WARP_GROUP_SHAPES } else { WIDE_SHAPES }, file)
 }
 
 pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, unit: MatrixUnit, bfloat: bool) {
     let (target, spread, x) = (out.target, Spread::of(batch), batch.columns.x.layout);
-    let (list, warp_groups) = shapes_for(target, unit, &spread);
+    let (list, warp_groups) = shapes_for(target, unit);
     // Experts' columns are sorted into tiles of one width.
     let chooser = |part| if batch.experts.is_some() { &batch.parts[0] } else { part };
     let shapes: Vec<_> = batch
@@ -215,12 +223,8 @@ impl Staging {
         cost: Cost,
     ) {
         let Self { unit, warp_groups, bfloat, values, factors, ne, .. } = *self;
-        let Shape {
-            warps: [warps_m, warps_n, warps_k],
-            fragments: [frags_m, frags_n],
-            stages,
-            batch,
-        } = shape;
+        let Shape { warps: [warps_m, warps_n], fragments: [frags_m, frags_n], stages, .. } = shape;
+        let Shape { batch, ways, .. } = shape;
         let staged = || Staged {
             warps: Some(unit.warps),
             warp_groups,
@@ -237,12 +241,16 @@ impl Staging {
         };
         let threads = shape.threads();
         if warp_groups.is_some() {
-            let kernel =
-                |first_tile| ByWarpGroups { batch, first_tile, staged: staged(), a: a.clone() };
+            let kernel = |first_tile| ByWarpGroups {
+                batch,
+                ways,
+                first_tile,
+                staged: staged(),
+                a: a.clone(),
+            };
             out.in_turns(kernel, threads, tiles, cost);
         } else {
-            let kernel =
-                |first_tile| ByWarps { warps_k, first_tile, staged: staged(), a: a.clone() };
+            let kernel = |first_tile| ByWarps { first_tile, staged: staged(), a: a.clone() };
             out.in_turns(kernel, threads, tiles, cost);
         }
     }

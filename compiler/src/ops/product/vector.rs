@@ -2,7 +2,7 @@
 
 use ggbay_core::{DType, Layout, Tensor};
 
-use super::batch::{Batch, Columns, Part, Prologue, fields};
+use super::batch::{Batch, Columns, Part, fields};
 use crate::emit::Emitter;
 use crate::kernel::{Local, Prefixed, Ptr, Scratch, Storage, kernel};
 use crate::ops::rope::Rotation;
@@ -11,6 +11,8 @@ use crate::target::Target;
 
 /// Local memory left for a kernel's norm.
 const RESERVED_LOCAL_BYTES: usize = 2 << 10;
+/// What each work-group may load to stage columns for itself. More takes longer than a launch.
+const MAX_REPEATED_BYTES: usize = 256 << 10;
 /// The bytes of a row that a thread has under way at most; more would spill registers.
 const BYTES_UNDER_WAY: usize = 40;
 
@@ -40,6 +42,7 @@ kernel! {
             /// There are several sets of columns.
             batched: bool,
             early: bool,
+            ahead: usize,
             even: bool,
         }
         arguments {
@@ -53,6 +56,7 @@ kernel! {
             a: Prefixed<fields::Part>,
             b: Option<Prefixed<fields::Part>>,
             c: Option<Prefixed<fields::Part>>,
+            d: Option<Prefixed<fields::Part>>,
         }
     }
 }
@@ -167,6 +171,7 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
         + if capabilities.shuffle_lanes > 0 { 0 } else { shape.reduction_bytes() };
     let is_local = tuning.vector_local == 1
         && batch.columns_last
+        && columns * batch.columns.read_bytes() <= MAX_REPEATED_BYTES
         && local_bytes + reserved <= facts.local_bytes;
     // Each work-group that stages for itself repeats that work, so there are only enough to fill
     // the device once.
@@ -174,12 +179,11 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
     let resident = facts.compute_units * (tuning.vector_occupancy / threads).max(1);
     let spread = match (is_local, sets) {
         (false, _) => needed,
-        (true, 1) => resident.min(2 * needed),
+        (true, 1) => resident.min(2 * needed).max(facts.compute_units.min(runs)),
         (true, _) => resident.div_ceil(sets).min(needed),
     };
 
     let staged = (!is_local).then(|| stage(out, &batch.columns, form));
-    let prologue = if is_local { batch.columns.prologue } else { Prologue::None };
     let streamed = capabilities.streamed_loads && (sets == 1 || batch.experts.is_some());
     let fields = |part: &Part| {
         let storage = match part.storage {
@@ -199,8 +203,9 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
         depth,
         batched: sets > 1,
         early: is_local && integer && batch.parts.len() == 1 && depth <= tuning.vector_early,
+        ahead: if is_local { tuning.vector_ahead } else { 0 },
         even: lanes >= 8 && groups.is_multiple_of(lanes * depth),
-        source: Columns { prologue, ..batch.columns }.source(),
+        source: if is_local { batch.columns.source() } else { batch.columns.shape_only() },
         staged,
         own_columns: is_local.then(|| Local::of_bytes(local_bytes)),
         spread,
@@ -209,6 +214,7 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
         a: fields(&batch.parts[0]),
         b: batch.parts.get(1).map(fields),
         c: batch.parts.get(2).map(fields),
+        d: batch.parts.get(3).map(fields),
     };
     out.launch(&kernel, threads, spread * sets, batch.cost(&batch.parts));
 }

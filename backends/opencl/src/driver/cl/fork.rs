@@ -1,5 +1,5 @@
-//! Keeps a forked child away from the driver, whose threads stayed with the parent. Any wait for
-//! them would never end.
+//! Keeps the driver from a process that has lost its threads: a forked child, or one that ends.
+//! Any wait for them would never end.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -23,7 +23,17 @@ pub(crate) fn driver_started() {
     }
 }
 
-pub(super) fn is_child() -> bool {
+/// Has `handler` run when the process ends, before the clean-up of the libraries loaded so far.
+/// Windows ends all other threads first, so there it would have nothing to do.
+pub(crate) fn at_exit(#[cfg_attr(not(unix), expect(unused))] handler: extern "C" fn()) {
+    // SAFETY: any function may be registered. One of a library also runs before that is unloaded.
+    #[cfg(unix)]
+    unsafe {
+        libc::atexit(handler);
+    }
+}
+
+pub(crate) fn is_child() -> bool {
     IS_CHILD.load(Ordering::Relaxed)
 }
 

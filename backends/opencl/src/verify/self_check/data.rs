@@ -35,8 +35,8 @@ fn read(tensor: &Tensor, memory: &[u8]) -> Result<Vec<f32>> {
     Ok(values)
 }
 
-/// Whether `after` holds the results that the reference gets from `before`. Only the last value
-/// of each chain counts, since a fused launch stores no other.
+/// Whether `after` holds the results that the reference gets from `before`. A value whose readers
+/// are counted need not be stored, and neither does one that is overwritten.
 pub(super) fn agrees(nodes: &[Node], mut before: Vec<u8>, after: &[u8]) -> Result<bool> {
     let is_lossy = nodes.iter().any(|node| traits(node.op()).rounds);
     for (at, node) in nodes.iter().enumerate() {
@@ -53,8 +53,9 @@ pub(super) fn agrees(nodes: &[Node], mut before: Vec<u8>, after: &[u8]) -> Resul
                 _ if is_lossy => 1e-3,
                 _ => 1e-4,
             };
-            let is_read = nodes[at + 1..].iter().flat_map(Node::srcs).any(|src| src.overlaps(&dst));
-            if !is_read && !is_close(&read(&dst, &before)?, &read(&dst, after)?, tolerance) {
+            let is_lost = nodes[at + 1..].iter().flat_map(Node::writes).any(|it| it.overlaps(&dst));
+            let is_stored = node.readers().is_none() && !is_lost;
+            if is_stored && !is_close(&read(&dst, &before)?, &read(&dst, after)?, tolerance) {
                 return Ok(false);
             }
         }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use ggbay_compiler::{IsPacked, Plan, Step, Target, Variant, Way, Work, compile, repack};
-use ggbay_core::{DType, Graph, Node};
+use ggbay_core::{DType, Graph};
 use shrink::Sample;
 use verdicts::Finding;
 pub(crate) use verdicts::Verdicts;
@@ -119,8 +119,7 @@ impl SelfCheck<'_> {
                         .programs
                         .prepare(plan.launches().map(|it| &it.variant));
                 }
-                let nodes: Vec<Node> =
-                    step.nodes.iter().map(|&at| graph.nodes()[at].clone()).collect();
+                let nodes = step.set_apart(graph)?;
                 trial::run(
                     self.shared,
                     Sample::find(&nodes, &self.target(step.way), is_packed, &kernels)?,

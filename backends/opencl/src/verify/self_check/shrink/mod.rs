@@ -2,12 +2,15 @@
 //!
 //! The search knows no op's shapes. It divides a size wherever it occurs, with up to three other
 //! sizes if it must, and keeps the change if the nodes still fit together and need those kernels.
-//! The last result may take the shape that its op infers. Odd float parameters become ordinary
+//! A result may take the shape that its op infers. Odd float parameters become ordinary
 //! ones, since a verdict stands for every caller.
+
+mod places;
 
 use ggbay_compiler::{IsPacked, Matrix, Plan, Target, Way, accesses, compile};
 use ggbay_core::__private::{infer, ordinary};
-use ggbay_core::{Error, Graph, Layout, Node, Op, Place, Result, Signature, Tensor};
+use ggbay_core::{Error, Graph, Node, Op, Result, Signature, Tensor};
+use places::{Resized, place};
 
 use super::Kernels;
 
@@ -16,8 +19,6 @@ use super::Kernels;
 const ROUNDS: [(usize, usize); 3] = [(256, 1 << 17), (128, 1 << 22), (2, 1 << 24)];
 const MAX_WORK: usize = 1 << 26;
 const MAX_BYTES: usize = 32 << 20;
-/// Offsets and strides keep their remainders by this, which is all that kernels are chosen by.
-const ALIGNMENT: usize = 128;
 
 /// Nodes in one buffer, with their plan.
 pub(super) struct Sample {
@@ -145,15 +146,37 @@ impl<'a> Search<'a> {
         Ok(Self { nodes, target, wanted, packed: packed.collect(), operands, sizes })
     }
 
+    /// The operands at these sizes. A result takes the shape that its op infers, if it has another.
+    fn resize(&self, values: &[usize]) -> Option<Vec<Resized>> {
+        let (mut all, mut results) = (Vec::<Resized>::new(), Vec::<usize>::new());
+        let mut operands =
+            self.operands.iter().map(|(old, sizes)| (*old, sizes.map(|it| values[it])));
+        for node in self.nodes {
+            let mut srcs = Vec::new();
+            for is_present in node.signature().srcs().iter().map(Option::is_some) {
+                let Some((old, shape)) = is_present.then(|| operands.next()).flatten() else {
+                    srcs.push(None);
+                    continue;
+                };
+                let result = results.iter().rev().find(|&&it| all[it].old.overlaps(&old));
+                let view = result.and_then(|&it| Resized::within(old, shape, it, &all[it]));
+                all.push(view.or_else(|| Resized::new(old, shape))?);
+                srcs.push(all.last().map(|it| it.layout));
+            }
+            let (old, mut shape) = operands.next()?;
+            if Signature::new(*node.op(), Resized::new(old, shape)?.layout, &srcs).is_err() {
+                shape = infer(node.op(), &srcs, Some(shape)).ok()?.shape();
+            }
+            results.push(all.len());
+            all.push(Resized::new(old, shape)?);
+        }
+        Some(all)
+    }
+
     /// The nodes with these values for their sizes, if they still need the wanted kernels.
     fn build(&self, values: &[usize]) -> Option<Sample> {
-        let resize = |(old, sizes): &(Tensor, [usize; 4])| {
-            Some((*old, resized(&old.layout, sizes.map(|size| values[size]))?))
-        };
         let results: Vec<_> = self.nodes.iter().map(Node::dst).collect();
-        let mut operands = self.operands.iter().map(resize).collect::<Option<Vec<_>>>()?;
-        fit_result(self.nodes.last()?, &mut operands)?;
-        let placed = place(&operands, &results);
+        let placed = place(&self.resize(values)?, &results);
         let mut tensors = placed.iter().copied();
         let nodes = self.nodes.iter().map(|old| {
             let present = old.signature().srcs().iter();
@@ -193,85 +216,6 @@ impl<'a> Search<'a> {
         found.call == self.wanted.call
             && self.wanted.variants.iter().all(|variant| found.variants.contains(variant))
     }
-}
-
-/// Gives the last node's result the shape that its resized sources call for, if it has another.
-fn fit_result(node: &Node, operands: &mut [(Tensor, Layout)]) -> Option<()> {
-    let ((old, dst), earlier) = operands.split_last_mut()?;
-    let mut own = earlier[earlier.len() - node.srcs().count()..].iter().map(|&(_, layout)| layout);
-    let srcs: Vec<_> =
-        node.signature().srcs().iter().map(|src| src.and_then(|_| own.next())).collect();
-    if Signature::new(*node.op(), *dst, &srcs).is_err() {
-        *dst = resized(&old.layout, infer(node.op(), &srcs, Some(dst.shape())).ok()?.shape())?;
-    }
-    Some(())
-}
-
-/// The least number from `least` on that is aligned as `like` is.
-fn aligned_like(least: usize, like: usize) -> usize {
-    least + like.wrapping_sub(least) % ALIGNMENT
-}
-
-/// A layout of another shape, with its dimensions in the same order and gaps in the same places.
-fn resized(old: &Layout, shape: [usize; 4]) -> Option<Layout> {
-    let (dtype, old_strides) = (old.dtype(), old.strides());
-    if old.is_contiguous() {
-        return Layout::new(dtype, &shape).ok();
-    }
-    let steps = |shape: [usize; 4], dim| shape[dim] / if dim == 0 { dtype.block_len() } else { 1 };
-    let mut order: Vec<_> = (0..4).filter(|&d| old.shape()[d] > 1 && old_strides[d] > 0).collect();
-    order.sort_by_key(|&dim| old_strides[dim]);
-    let (mut strides, mut old_span, mut span) =
-        (old_strides, dtype.block_bytes(), dtype.block_bytes());
-    for dim in order {
-        let stride = old_strides[dim];
-        let is_narrow_gap = span == old_span && (span..=2 * span).contains(&stride);
-        strides[dim] = match (stride == old_span, is_narrow_gap) {
-            (true, _) => span,
-            (_, true) => stride,
-            _ => aligned_like(span + 1, stride),
-        };
-        old_span = stride.checked_mul(steps(old.shape(), dim))?;
-        span = strides[dim].checked_mul(steps(shape, dim))?;
-    }
-    Layout::strided(dtype, shape, strides).ok()
-}
-
-/// Whether two tensors are one, or the same rows of it at two lengths.
-fn are_alike(a: &(Tensor, Layout), b: &(Tensor, Layout)) -> bool {
-    let rows = |(old, new): &(Tensor, Layout)| {
-        let ([_, shape @ ..], [_, strides @ ..]) = (new.shape(), new.strides());
-        let steps: [_; 3] = std::array::from_fn(|dim| (shape[dim] > 1).then_some(strides[dim]));
-        (old.place, new.dtype(), new.has_dense_rows(), shape, steps)
-    };
-    a == b || (a.1.rows() > 1 && a.1.has_dense_rows() && rows(a) == rows(b))
-}
-
-/// Lays resized tensors out in one buffer, in their old order. Those that were apart stay apart.
-/// Where one of the `results` lies, those that started together still do, and the rest start
-/// close enough to overlap again. Elsewhere each has its own bytes, so that no input garbles another.
-fn place(resized: &[(Tensor, Layout)], results: &[Tensor]) -> Vec<Tensor> {
-    let start = |index: usize| (resized[index].0.place.slot, resized[index].0.place.offset);
-    let is_written = |tensor: &Tensor| results.iter().any(|result| result.overlaps(tensor));
-    let mut order: Vec<_> = (0..resized.len()).collect();
-    order.sort_by_key(|&index| start(index));
-    let mut offsets = vec![0; resized.len()];
-    for (done, &index) in order.iter().enumerate() {
-        let own = &resized[index].0;
-        let clear_of = |&earlier: &usize| {
-            let (other, layout) = &resized[earlier];
-            let shares = other.overlaps(own) && is_written(other) && is_written(own);
-            let gap =
-                if shares { (start(earlier) != start(index)).into() } else { layout.extent() };
-            offsets[earlier] + gap
-        };
-        let least = order[..done].iter().map(clear_of).max().unwrap_or(0);
-        let twin =
-            order[..done].iter().find(|&&earlier| are_alike(&resized[earlier], &resized[index]));
-        offsets[index] = twin.map_or(aligned_like(least, own.place.offset), |&twin| offsets[twin]);
-    }
-    let placed = resized.iter().zip(offsets);
-    placed.map(|((_, layout), offset)| Tensor::new(*layout, Place::new(0, offset))).collect()
 }
 
 #[cfg(test)]

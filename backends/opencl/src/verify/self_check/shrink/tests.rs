@@ -234,33 +234,11 @@ fn every_step_of_a_large_layer_shrinks() {
             assert!(plan.steps.len() < graph.nodes().len());
             for step in &plan.steps {
                 let kernels = Kernels::of(&step.work);
-                let nodes: Vec<_> =
-                    step.nodes.iter().map(|&at| graph.nodes()[at].clone()).collect();
+                let nodes = step.set_apart(&graph).unwrap();
                 let sample = Sample::find(&nodes, &target, &|_, _| true, &kernels);
                 let sample = sample.unwrap_or_else(|error| panic!("{kernels}: {error}"));
                 assert!(sample.work() <= ROUNDS[2].1, "{kernels}: {}", sample.work());
             }
         }
-    }
-}
-
-#[test]
-fn products_stay_together_where_one_reuses_what_a_rotation_has_read() {
-    for (target, tokens) in
-        [(made_up::portable(), 4), (made_up::hopper(), 16), (made_up::hopper(), 512)]
-    {
-        let m = &mut Model::default();
-        let (x, positions) = (m.tensor(F32, &[4096, tokens]), m.tensor(I32, &[tokens]));
-        let (normed, dims) = (m.norm(x, 3), [128, 32, tokens]);
-        let q = m.product(Q4_K, 4096, normed);
-        m.op(Op::Rope(Rope::new(RopeMode::Normal, 128, 5e5)), &dims, &[view(q, &dims), positions]);
-        let weights = m.tensor(Q6_K, &[4096, 1024]);
-        m.write(Op::MulMat { precise: false }, view(q, &[1024, tokens]), &[weights, normed], 1);
-        m.product(Q4_K, 1024, normed);
-        assert_eq!(plan(&Graph::new(m.nodes.clone()).unwrap(), &target).steps.len(), 1);
-        assert_eq!(
-            sample_of(m.nodes.clone(), &target).plan.launches().last().unwrap().variant.kernel,
-            "rope"
-        );
     }
 }

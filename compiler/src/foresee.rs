@@ -1,0 +1,202 @@
+//! Guesses the graphs that a language model will send next, from one that it has sent.
+//!
+//! They are only planned, to learn which kernels to build, so a wrong guess costs nothing but that.
+//! Inputs take the new number of tokens, each op infers its result, and a view follows its value.
+
+use std::collections::HashMap;
+
+use ggbay_core::__private::{infer, traits, updates_first};
+use ggbay_core::{Graph, Layout, Node, Op, Place, Tensor};
+
+use crate::values::Values;
+
+const ALIGNMENT: usize = 256;
+/// The longest batch that hosts send by default.
+const MAX_TOKENS: usize = 512;
+/// Contexts on either side of the lengths at which attention changes its kernels.
+const KEYS: [usize; 3] = [256, 768, 8192];
+
+/// A graph that writes several tokens to a cache.
+pub struct Model {
+    values: Values,
+    graph: Graph,
+    tokens: usize,
+}
+
+/// One guess, as far as it has been made.
+struct Guess<'a> {
+    model: &'a Model,
+    tokens: usize,
+    /// The new result of each node so far, unless it does not fit its new sources.
+    results: Vec<Option<Tensor>>,
+    inputs: HashMap<Tensor, Tensor>,
+    /// Where memory is unused in every buffer.
+    free: usize,
+}
+
+impl Model {
+    /// A quick test for [`Model::of`].
+    pub fn may_be(graph: &Graph) -> bool {
+        tokens_of(graph).is_some()
+    }
+
+    pub fn of(graph: &Graph) -> Option<Self> {
+        let tokens = tokens_of(graph)?;
+        let values = Values::new(graph.nodes(), &vec![false; graph.nodes().len()]);
+        Some(Self { values, graph: graph.clone(), tokens })
+    }
+
+    /// The tokens and keys of batches that between them need all kernels, the likeliest first.
+    pub fn batches() -> impl Iterator<Item = [usize; 2]> {
+        let tiles = (16..MAX_TOKENS).step_by(16).flat_map(|full| [full + 1, full + 16]);
+        let all = (1..=16).chain(tiles);
+        KEYS.into_iter().flat_map(move |keys| all.clone().map(move |tokens| [tokens, keys]))
+    }
+
+    /// The graph for another batch.
+    pub fn at(&self, [tokens, keys]: [usize; 2]) -> Option<Graph> {
+        let nodes = self.graph.nodes();
+        let tensors = nodes.iter().flat_map(|node| node.srcs().chain([node.dst()]));
+        let free = tensors.map(|tensor| tensor.range().end).max()?;
+        let (results, inputs) = Default::default();
+        let mut guess = Guess { model: self, tokens, results, inputs, free };
+        let resized = (0..nodes.len()).filter_map(|at| {
+            let node = guess.node(at, keys);
+            guess.results.push(node.as_ref().map(Node::dst));
+            node
+        });
+        Graph::new(resized.collect()).ok()
+    }
+
+    /// Whether a buffer holds the graph's inputs and results, and so no weights or caches.
+    fn is_scratch(&self, slot: usize) -> bool {
+        let mut all = self.graph.nodes().iter().zip(&self.values.all);
+        all.any(|(node, value)| value.is_private && node.dst().place.slot == slot)
+    }
+}
+
+impl Guess<'_> {
+    fn node(&mut self, at: usize, keys: usize) -> Option<Node> {
+        let (old, value) = (&self.model.graph.nodes()[at], &self.model.values.all[at]);
+        let sources = value.producers.iter().enumerate();
+        let mut srcs: Vec<_> =
+            sources.map(|(index, &from)| Some(self.source(old.src(index)?, from))).collect();
+        if let (Op::FlashAttention(_), [Some(q), Some(k), Some(v), mask, ..]) =
+            (old.op(), &mut srcs[..])
+        {
+            for cache in [k, v] {
+                cache.layout = with_size(&cache.layout, 1, keys)?;
+            }
+            if let Some(mask) = mask {
+                let shape = [keys, q.layout.shape()[1]];
+                mask.layout = Layout::new(mask.layout.dtype(), &shape).ok()?;
+            }
+        }
+
+        let (op, dst) = (old.op(), old.dst());
+        let layouts: Vec<_> = srcs.iter().map(|src| src.map(|src| src.layout)).collect();
+        let dst = if traits(op).partial || updates_first(op) {
+            dst
+        } else if layouts == old.signature().srcs() {
+            if value.is_private { self.place(dst, dst.layout) } else { dst }
+        } else {
+            let first = layouts[0].filter(|_| old.src(0).is_some_and(|it| same_shape(&it, &dst)));
+            let asked = first.map_or_else(|| self.scaled(dst.layout.shape()), |it| it.shape());
+            let shape = infer(op, &layouts, Some(asked)).ok()?.shape();
+            if shape == dst.layout.shape() && !value.is_private {
+                dst
+            } else {
+                self.place(dst, Layout::new(dst.layout.dtype(), &shape).ok()?)
+            }
+        };
+        let node = Node::new(*op, dst, &srcs).ok()?.with_precision(old.signature().precision());
+        Some(if value.is_private { node.with_readers(value.reads.len() as u32) } else { node })
+    }
+
+    fn source(&mut self, old: Tensor, producer: Option<usize>) -> Tensor {
+        let whole = |at: usize| Some([self.model.graph.nodes()[at].dst(), self.results[at]?]);
+        let view = producer.and_then(whole).and_then(|whole| self.view(old, whole));
+        view.or_else(|| self.input(old)).unwrap_or(old)
+    }
+
+    fn input(&mut self, old: Tensor) -> Option<Tensor> {
+        if let Some(&known) = self.inputs.get(&old) {
+            return Some(known);
+        }
+        let (shape, is_input) = (old.layout.shape(), self.model.is_scratch(old.place.slot));
+        // A list may have several numbers for each token.
+        let counts_tokens = old.layout.rows() == 1 || shape.contains(&self.model.tokens);
+        let is_list_of_floats = old.layout.rows() == 1 && old.layout.dtype().is_float();
+        let layout = Layout::new(old.layout.dtype(), &self.scaled(shape)).ok()?;
+        let new = (is_input && counts_tokens && !is_list_of_floats && !old.place.weight)
+            .then(|| self.place(old, layout))?;
+        self.inputs.insert(old, new);
+        Some(new)
+    }
+
+    /// A shape whose outermost size counts tokens, if it can.
+    fn scaled(&self, mut shape: [usize; 4]) -> [usize; 4] {
+        let outermost = shape.iter_mut().rfind(|size| **size > 1);
+        if let Some(size) = outermost.filter(|size| size.is_multiple_of(self.model.tokens)) {
+            *size = *size / self.model.tokens * self.tokens;
+        }
+        shape
+    }
+
+    /// A view of a result that has grown along one dimension.
+    fn view(&self, old: Tensor, [before, after]: [Tensor; 2]) -> Option<Tensor> {
+        let mut start = old.place.offset - before.place.offset;
+        let (mut shape, mut strides) = (old.layout.shape(), old.layout.strides());
+        let sizes = [before, after].map(|whole| whole.layout.shape());
+        if let Some(grown) = (0..4).find(|&dim| sizes[0][dim] != sizes[1][dim]) {
+            // The bytes of one step along that dimension, and of all steps.
+            let step = after.layout.strides()[grown];
+            let [was, is] = sizes.map(|shape| step * shape[grown]);
+            for (size, stride) in shape.iter_mut().zip(&mut strides) {
+                if stride.is_multiple_of(was) {
+                    *stride = *stride / was * is;
+                } else if *size * *stride == was {
+                    *size = is / *stride;
+                } else if (*size, *stride) == (self.model.tokens, step) {
+                    *size = self.tokens;
+                }
+            }
+            // What starts after the first token keeps its distance from the last.
+            let within = start % was;
+            start = start / was * is
+                + if within < step { within } else { (within + is).checked_sub(was)? };
+        }
+        let layout = if old.layout.is_contiguous() {
+            Layout::new(old.layout.dtype(), &shape)
+        } else {
+            Layout::strided(old.layout.dtype(), shape, strides)
+        };
+        let place = Place::new(after.place.slot, after.place.offset + start);
+        Some(Tensor::new(layout.ok()?, place))
+    }
+
+    fn place(&mut self, old: Tensor, layout: Layout) -> Tensor {
+        let offset = self.free.next_multiple_of(ALIGNMENT);
+        self.free = offset + layout.extent();
+        Tensor::new(layout, Place::new(old.place.slot, offset))
+    }
+}
+
+/// The tokens of a model's graph. One alone cannot be told from all the other sizes of 1.
+fn tokens_of(graph: &Graph) -> Option<usize> {
+    graph.nodes().iter().find(|node| *node.op() == Op::SetRows)?;
+    let is_layer = |node: &&Node| {
+        matches!(node.op(), Op::MulMat { .. }) && node.src(0).is_some_and(|w| w.place.weight)
+    };
+    Some(graph.nodes().iter().find(is_layer)?.dst().layout.rows()).filter(|&tokens| tokens > 1)
+}
+
+fn same_shape(a: &Tensor, b: &Tensor) -> bool {
+    a.layout.shape() == b.layout.shape()
+}
+
+fn with_size(layout: &Layout, dim: usize, size: usize) -> Option<Layout> {
+    let mut shape = layout.shape();
+    shape[dim] = size;
+    Layout::strided(layout.dtype(), shape, layout.strides()).ok()
+}
