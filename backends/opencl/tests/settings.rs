@@ -29,6 +29,15 @@ fn a_layer_is_right_without_fusion() {
 
 #[test]
 #[ignore = "needs an OpenCL driver: run `cargo xtask test`"]
+fn fused_blocks_and_random_graphs_are_right() {
+    passes(&mut cases(
+        "block/experts/shared/n1, block/experts/biased/n6, block/delta-net/n37, random/000, \
+         random/002, random/006",
+    ));
+}
+
+#[test]
+#[ignore = "needs an OpenCL driver: run `cargo xtask test`"]
 fn products_are_right_on_8_bit_columns() {
     let types = ["q4_1", "q8_0", "q2_K", "q4_K", "q6_K", "iq4_xs"];
     let sample = types.map(|dtype| format!("mul_mat/{dtype}/weight/k768-m37-n2")).join(",");

@@ -28,8 +28,14 @@ INLINE void team_reduce(float *values, const uint count, const uint lanes, const
     BARRIER;
     UNROLL for (uint i = 0; i < count; i++) {
         local const float *parts = scratch + i * (THREADS / SHUFFLE_LANES) + (thread - lane) / SHUFFLE_LANES;
+        // Lanes share out many parts, four each.
+        const uint warps = lanes / SHUFFLE_LANES, sharers = warps > 8 ? min(warps / 4, (uint)SHUFFLE_LANES) : 1;
+        parts += lane % sharers * (warps / sharers);
         values[i] = parts[0];
-        UNROLL for (uint w = 1; w < lanes / SHUFFLE_LANES; w++) values[i] = combine(values[i], parts[w], is_max);
+        UNROLL for (uint w = 1; w < warps / sharers; w++) values[i] = combine(values[i], parts[w], is_max);
+        UNROLL for (uint distance = sharers / 2; distance > 0; distance /= 2) {
+            values[i] = combine(values[i], shuffle_xor(values[i], distance), is_max);
+        }
     }
 #else
     if (lanes == 1) return;

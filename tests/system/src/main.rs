@@ -28,6 +28,7 @@ fn main() -> ExitCode {
         ["chain"] => scenarios::chain(),
         ["declined"] => scenarios::declined(),
         ["experts"] => scenarios::experts(),
+        ["foreseen", signal] => scenarios::foreseen(signal.as_ref()),
         ["abandon"] => scenarios::abandon(),
         ["plugin-cycles", plugin] => scenarios::plugin_cycles(plugin.as_ref()),
         _ => panic!("unknown scenario {args:?}"),

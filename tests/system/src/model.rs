@@ -50,6 +50,24 @@ impl Model {
         scheduler.run(&g.finish(), &[x.with(&data)])?.read(y)
     }
 
+    /// Writes a batch's products with the first matrix to a new cache, as a language model does.
+    pub(crate) fn fill_cache(
+        &self,
+        scheduler: &mut Scheduler,
+        device: &Arc<dyn Device>,
+        batch: usize,
+    ) -> Result<()> {
+        let mut state = TensorSet::new(device.buffer_type());
+        let cache = state.add("cache", DType::F16, &[WIDTH, 512])?;
+        state.allocate()?;
+        let g = GraphBuilder::new();
+        let (x, ids) =
+            (g.input("x", DType::F32, &[WIDTH, batch])?, g.input("ids", DType::I64, &[batch])?);
+        g.set_rows(g.tensor(&cache), g.mul_mat(g.tensor(&self.matrices[0]), x)?, ids)?;
+        let (data, rows) = (vec![1f32; WIDTH * batch], Vec::from_iter(0..batch as i64));
+        scheduler.run(&g.finish(), &[x.with(&data), ids.with(&rows)]).map(drop)
+    }
+
     /// The whole result for a batch.
     pub(crate) fn run_all(&self, scheduler: &mut Scheduler, batch: usize) -> Result<Vec<f32>> {
         self.run(scheduler, batch, WIDTH)

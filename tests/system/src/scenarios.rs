@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ggbay_core::{DType, Device, Graph, Layout, Node, Op, Place, Provider, Region, Result, Tensor};
 use ggbay_opencl::OpenClProvider;
@@ -204,6 +205,20 @@ pub(crate) fn experts() -> Result<()> {
     assert!(copied == bytes[expert(9).offset..][..one.extent()] && bank.read::<u8>()? == bytes);
     println!("{}", one.extent());
     Ok(())
+}
+
+/// Writes two tokens to a cache, idles until the file `signal` exists, and then writes other batches.
+pub(crate) fn foreseen(signal: &Path) -> Result<()> {
+    let device = first_device()?;
+    let (model, mut scheduler) = load(&device, DType::Q4_0)?;
+    model.fill_cache(&mut scheduler, &device, 2)?;
+    while !signal.exists() {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    eprintln!("serving");
+    [1, 3, 7, PROMPT, 300]
+        .into_iter()
+        .try_for_each(|n| model.fill_cache(&mut scheduler, &device, n))
 }
 
 fn print_resident_memory() {

@@ -107,8 +107,8 @@ impl Drop for ClBuffer {
     }
 }
 
-/// Fills and copies return once they are enqueued, which comes to the same as being complete:
-/// every other access follows them in the queue.
+/// Fills, copies and small writes return once they are enqueued, which comes to the same as being
+/// complete: every other access follows them in the queue.
 impl Buffer for ClBuffer {
     fn size(&self) -> usize {
         self.size

@@ -124,6 +124,9 @@ fn build(
     run(Command::new("ninja").arg("-C").arg(&build).args(["-j", &jobs]).args(targets))?;
     fs::create_dir(folder)?;
     run(Command::new("cp").arg("-R").arg(source.join("ggml/include")).arg(folder))?;
+    if source.join("include/llama.h").exists() {
+        fs::copy(source.join("include/llama.h"), folder.join("include/llama.h"))?;
+    }
     fs::rename(build.join("bin"), folder.join("bin"))
 }
 

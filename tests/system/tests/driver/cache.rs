@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use ggbay_testkit::Running;
 use tempfile::TempDir;
 
 use crate::trace::Trace;
@@ -40,6 +41,21 @@ fn listing_devices_compiles_nothing() {
 #[ignore = "needs PoCL: run `cargo xtask test`"]
 fn a_second_start_compiles_nothing() {
     assert_eq!(start(warm_cache().path()).compilations(), 0);
+}
+
+#[test]
+#[ignore = "needs PoCL: run `cargo xtask test`"]
+fn other_batch_sizes_are_built_while_the_host_is_idle() {
+    let folder = tempfile::tempdir().unwrap();
+    let signal = folder.path().join("signal");
+    let app = app(&["foreseen", signal.to_str().unwrap()]).env("GGBAY_CACHE_DIR", folder.path());
+    let mut app = app.env("GGBAY_OPENCL_KNOBS", "build_ahead=1").env("RUST_LOG", "debug");
+    let mut process = Running::start(&mut app.0);
+    process.wait_for("more kernels are ready");
+    fs::write(signal, "").unwrap();
+    let output = process.finish().success();
+    let (idle, serving) = output.stderr.split_once("serving").unwrap();
+    assert!(idle.matches("compiling").count() > 3 && !serving.contains("compiling"), "{output}");
 }
 
 #[test]

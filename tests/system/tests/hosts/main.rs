@@ -1,5 +1,6 @@
 //! The OpenCL plugin inside stock hosts, judged by each host's own CPU backend.
 
+mod architectures;
 mod builds;
 mod callbacks;
 mod embeddings;

@@ -1,6 +1,8 @@
+use std::collections::VecDeque;
+use std::fmt;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use cl3::command_queue::{self as queue, CL_QUEUE_PROFILING_ENABLE};
@@ -11,10 +13,16 @@ use cl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event};
 use ggbay_core::{HostMemory, ReadGuard, WriteGuard};
 
 use super::{Called, ClResult, Context, Handle, Kernel, Mem, fork};
+use crate::driver::lock;
 
-/// An in-order queue. The driver checks every range against its buffer.
+/// Copying this many bytes takes less time than waiting for the device.
+const MAX_COPIED_BYTES: usize = 64 << 10;
+const MAX_COPIES: usize = 64;
+
+/// An in-order queue, and the small writes under way. The driver checks every range against its
+/// buffer.
 #[derive(Debug)]
-pub(crate) struct Queue(pub(super) Handle);
+pub(crate) struct Queue(pub(super) Handle, Mutex<VecDeque<Transfer>>);
 
 impl Queue {
     pub(crate) fn new(context: &Context, timed: bool) -> ClResult<Self> {
@@ -25,7 +33,7 @@ impl Queue {
             queue::create_command_queue(context.handle.raw, context.device.id(), properties)
         }
         .called("clCreateCommandQueue")?;
-        Ok(Self(Handle { raw, release: queue::release_command_queue }))
+        Ok(Self(Handle { raw, release: queue::release_command_queue }, Mutex::default()))
     }
 
     /// Starts `groups` work-groups of `threads`, and gives an event if `timed`.
@@ -63,9 +71,20 @@ impl Queue {
         }
     }
 
+    /// A small write goes from a copy, so that a token's inputs do not each wait for the device.
     pub(crate) fn write(&self, mem: &Mem, offset: usize, data: &[u8]) -> ClResult<()> {
-        // SAFETY: the call blocks until `data` has been read.
-        unsafe { self.enqueue_write(mem, offset, data, CL_BLOCKING) }.map(drop)
+        if data.len() > MAX_COPIED_BYTES {
+            // SAFETY: the call blocks until `data` has been read.
+            return unsafe { self.enqueue_write(mem, offset, data, CL_BLOCKING) }.map(drop);
+        }
+        let copy = data.to_vec();
+        // SAFETY: the transfer holds the copy until the command has ended.
+        let event = unsafe { self.enqueue_write(mem, offset, &copy, CL_NON_BLOCKING) }?;
+        let mut copies = lock(&self.1);
+        copies.push_back(Transfer { event, memory: Some(Box::new(copy)) });
+        let oldest = (copies.len() > MAX_COPIES).then(|| copies.pop_front());
+        drop(copies);
+        oldest.flatten().map_or(Ok(()), |mut transfer| transfer.finish())
     }
 
     pub(crate) fn read(&self, mem: &Mem, offset: usize, into: &mut [u8]) -> ClResult<()> {
@@ -249,7 +268,10 @@ impl Queue {
 
     pub(crate) fn finish(&self) -> ClResult<()> {
         fork::refuse("clFinish")?;
-        queue::finish(self.0.raw).called("clFinish")
+        // First, since the device has other work meanwhile.
+        let copies = std::mem::take(&mut *lock(&self.1));
+        let written = copies.into_iter().map(|mut it| it.finish()).fold(Ok(()), Result::and);
+        queue::finish(self.0.raw).called("clFinish").and(written)
     }
 }
 
@@ -321,6 +343,12 @@ impl Event {
 pub(crate) struct Transfer {
     event: Event,
     memory: Option<Box<dyn Send + Sync>>,
+}
+
+impl fmt::Debug for Transfer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.event.fmt(f)
+    }
 }
 
 impl Transfer {
