@@ -57,7 +57,7 @@ impl Model {
         device: &Arc<dyn Device>,
         batch: usize,
     ) -> Result<()> {
-        let mut state = TensorSet::new(device.buffer_type());
+        let mut state = TensorSet::state(device.buffer_type());
         let cache = state.add("cache", DType::F16, &[WIDTH, 512])?;
         state.allocate()?;
         let g = GraphBuilder::new();
