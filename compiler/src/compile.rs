@@ -1,14 +1,14 @@
 //! The passes in their order.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use ggbay_core::__private::updates_first;
-use ggbay_core::{Graph, Node, Op, Place, Result, Signature, Tensor};
+use ggbay_core::{Graph, Node, Op, Place, Signature, Tensor};
 
 use crate::access::IsPacked;
 use crate::emit::Homes;
-use crate::fuse::{self, Selector, fuse};
+use crate::fuse::{self, Link, Selector, fuse};
 use crate::homes;
 use crate::kernel::Scratch;
 use crate::ops::attention::span_bytes;
@@ -41,25 +41,11 @@ pub struct Step {
     /// With [`Way::Host`], there is one node and no work.
     pub way: Way,
     pub work: Work,
+    /// In a chain, its links in the order that they run.
+    pub(crate) links: Vec<Link>,
     choice: Option<Choice>,
     /// Where the private values that it reads and writes start.
     homes: Vec<usize>,
-}
-
-impl Step {
-    /// Its nodes as a graph of their own would have them, with no memory shared among values.
-    pub fn set_apart(&self, graph: &Graph) -> Result<Vec<Node>> {
-        let values = Values::new(graph.nodes(), &vec![false; graph.nodes().len()]);
-        let apart = |&at: &usize| {
-            let old = &values.nodes[at];
-            let srcs: Vec<_> = (0..old.signature().srcs().len()).map(|it| old.src(it)).collect();
-            let node = Node::new(*old.op(), old.dst(), &srcs)?;
-            let node = node.with_precision(old.signature().precision());
-            let reads = values.all[at].reads.iter().filter(|read| self.nodes.contains(&read.0));
-            Ok(if self.kept.contains(&at) { node } else { node.with_readers(reads.count() as u32) })
-        };
-        self.nodes.iter().map(apart).collect()
-    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -84,7 +70,7 @@ impl Plan {
 
     /// The steps that it does not share with the plan that it was patched from.
     pub fn steps_besides<'a>(&'a self, base: &Self) -> impl Iterator<Item = &'a Step> {
-        let known: std::collections::HashSet<_> = base.steps.iter().map(Arc::as_ptr).collect();
+        let known: HashSet<_> = base.steps.iter().map(Arc::as_ptr).collect();
         self.steps
             .iter()
             .filter(move |step| !known.contains(&Arc::as_ptr(step)))
@@ -103,6 +89,17 @@ pub fn compile(
     ways: &[Way],
     base: &Plan,
 ) -> Plan {
+    plan(graph, target, is_packed, (ways, &[]), base)
+}
+
+/// None of `stops` waits to be fused into what reads it.
+pub(crate) fn plan(
+    graph: &Graph,
+    target: &Target,
+    is_packed: IsPacked<'_>,
+    (ways, stops): (&[Way], &[usize]),
+    base: &Plan,
+) -> Plan {
     let portable = target.portable();
     let target_for = |way| if way == Way::Portable { &portable } else { target };
     let mut pinned = vec![!target.fusion; ways.len()];
@@ -113,8 +110,8 @@ pub fn compile(
             (ways[at] != Way::Host).then(select)?
         };
         let may_fuse = |at: usize| target.fusion && ways[at] == Way::Fused;
-        let steps =
-            fuse(&Selector { values: &values, target, may_fuse: &may_fuse, select: &select });
+        let selector = Selector { values: &values, target, may_fuse: &may_fuse, select: &select };
+        let steps = fuse(&selector, stops);
         let bytes = homes::lay_out(&values, &steps);
         let homeless = homes::homeless(&values, &steps, &bytes, &target.facts);
         if homeless.is_empty() {
@@ -126,7 +123,7 @@ pub fn compile(
 
     let known: HashMap<_, _> = base.steps.iter().map(|step| (step.kept[0], step)).collect();
     let step = |fused: fuse::Step| {
-        let fuse::Step { nodes, kept, choice, reads, writes } = fused;
+        let fuse::Step { nodes, kept, links, choice, reads, writes } = fused;
         let way = if choice.is_some() { ways[nodes[0]] } else { Way::Host };
         let tensors = reads.iter().map(|(tensor, _)| tensor).chain(&writes);
         let homes: Vec<_> = tensors.filter_map(|it| Some(bytes[values.owner(it)?].start)).collect();
@@ -137,7 +134,8 @@ pub fn compile(
         known.get(&kept[0]).filter(same).map(|&old| old.clone()).unwrap_or_else(|| {
             let all = Homes { first_slot: values.first_slot, bytes: &bytes };
             let work = choice.as_ref().map(|choice| choice.emit(target_for(way), all));
-            Arc::new(Step { nodes, kept, way, work: work.unwrap_or_default(), choice, homes })
+            let work = work.unwrap_or_default();
+            Arc::new(Step { nodes, kept, way, work, links, choice, homes })
         })
     };
     let value_bytes = bytes.iter().map(|bytes| bytes.end).max().unwrap_or(0);

@@ -13,6 +13,7 @@
 #![allow(missing_docs, reason = "no stable interface")]
 
 mod access;
+mod apart;
 mod compile;
 mod emit;
 mod foresee;
@@ -28,6 +29,7 @@ mod values;
 pub mod vendor;
 
 pub use access::{Access, IsPacked, Matrix, accesses};
+pub use apart::Apart;
 pub use compile::{Plan, Step, compile, supports};
 pub use foresee::Model;
 pub use kernel::{Argument, Memory, Pointer, Scratch, Variant, codebooks};

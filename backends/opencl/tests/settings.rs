@@ -31,7 +31,7 @@ fn a_layer_is_right_without_fusion() {
 #[ignore = "needs an OpenCL driver: run `cargo xtask test`"]
 fn fused_blocks_and_random_graphs_are_right() {
     passes(&mut cases(
-        "block/experts/shared/n1, block/experts/biased/n6, block/delta-net/n37, random/000, \
+        "block/experts/shared/n1, block/experts/biased/n6, block/delta-net/n37, block/pooling, random/000, \
          random/002, random/006",
     ));
 }

@@ -1,4 +1,4 @@
-//! Whole blocks of experts and of recurrent layers, with their nodes in the order of llama.cpp.
+//! Whole blocks of experts, of recurrent layers and of pooling, with their nodes in the order of llama.cpp.
 
 use ggbay_core::DType::{F32, I32, MXFP4, Q4_K, Q6_K, Q8_0};
 use ggbay_core::op::{Glu, Norm, Unary};
@@ -39,6 +39,15 @@ pub(super) fn add(cases: &mut Cases) {
             })
             .within(1e-3);
     }
+    cases.graph("block/pooling", pooling);
+}
+
+/// Means of short runs, weighted by a soft-max, so that each row of scores becomes one element.
+fn pooling(s: &Setup) -> Result<Value> {
+    let input = || s.random(Role::Input, F32, &[8, 64, 5]);
+    let weighted = s.mul(input()?, s.soft_max(input()?, None, 1.0)?)?;
+    let sums = s.op(Op::SumRows, &[Some(weighted)])?;
+    s.scale(sums.reshape(&[64, 5])?, 0.5)
 }
 
 fn weights(s: &Setup, dtype: DType, dims: &[usize]) -> Result<Value> {

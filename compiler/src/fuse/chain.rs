@@ -5,7 +5,7 @@
 
 use ggbay_core::Tensor;
 
-use super::flow::{Selector, Step, gcd};
+use super::flow::{self, Selector, Step, gcd};
 use crate::emit::Homes;
 use crate::kernel::Link;
 use crate::ops::Choice;
@@ -150,13 +150,17 @@ fn as_step(mut strands: Vec<(Vec<Small>, usize)>) -> Option<Step> {
     strands.sort_by_key(|(links, _)| links[0].step.kept.last().copied());
     let choice =
         Choice::Chain(strands.iter().map(|(links, parts)| strand(links, *parts)).collect());
-    let steps = strands.into_iter().flat_map(|(links, _)| links).map(|link| link.step);
+    let steps = strands.into_iter().flat_map(|(links, _)| links).map(|Small { step, .. }| {
+        let link = flow::Link { nodes: step.nodes.clone(), kept: step.kept.clone() };
+        Step { links: vec![link], ..step }
+    });
     steps.reduce(|mut all, step| {
         for (into, more) in [(&mut all.nodes, step.nodes), (&mut all.kept, step.kept)] {
             into.extend(more);
             into.sort_unstable();
             into.dedup();
         }
+        all.links.extend(step.links);
         all.reads.extend(step.reads);
         all.writes.extend(step.writes);
         Step { choice: Some(choice.clone()), ..all }

@@ -25,11 +25,20 @@ pub(crate) struct Step {
     pub(crate) nodes: Vec<usize>,
     /// Those whose results it stores.
     pub(crate) kept: Vec<usize>,
+    /// In a chain, its links in the order that they run.
+    pub(crate) links: Vec<Link>,
     pub(crate) choice: Option<Choice>,
     /// What it loads. With each goes a count of equal parts, such that a part of the step's work
     /// reads only the same part of that tensor's producer.
     pub(crate) reads: Vec<(Tensor, usize)>,
     pub(crate) writes: Vec<Tensor>,
+}
+
+/// The nodes of a step that has joined a chain, and those of them that it stores.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Link {
+    pub(crate) nodes: Vec<usize>,
+    pub(crate) kept: Vec<usize>,
 }
 
 /// Nodes that are to be one step.
@@ -244,7 +253,7 @@ impl<'a> Flow<'a> {
         let Draft { members: mut nodes, mut kept, .. } = draft;
         nodes.sort_unstable();
         kept.sort_unstable();
-        self.steps.push(Step { nodes, kept, choice, reads, writes });
+        self.steps.push(Step { nodes, kept, links: Vec::new(), choice, reads, writes });
     }
 }
 

@@ -318,7 +318,10 @@ pub(super) fn stage(flow: &Flow<'_>, at: usize) -> Result<Option<(Draft, Choice)
             builder.store(at, term, path)?;
             let mut draft = Draft { kept: vec![at], ..Draft::default() };
             builder.finish(&mut draft, path)?;
-            Some((builder, draft, if wide { 4 } else { 1 }))
+            // A team takes one row of the reductions, which a sum may have made a single element.
+            let unit = if wide { 4 } else { 1 };
+            let is_whole = builder.rows.is_none_or(|rows| (len / rows).is_multiple_of(unit));
+            is_whole.then_some((builder, draft, unit))
         };
         let Some((builder, mut draft, unit)) = tried.into_iter().find_map(attempt) else { break };
         builder.check()?;

@@ -12,7 +12,7 @@ mod recurrent;
 mod rules;
 
 use flow::{Draft, Flow, Wanted};
-pub(crate) use flow::{Selector, Step};
+pub(crate) use flow::{Link, Selector, Step};
 
 use crate::ops::Choice;
 
@@ -25,8 +25,8 @@ type Rule = fn(&Flow<'_>, usize) -> Result<Option<(Draft, Choice)>, Wanted>;
 /// Each is tried on a node, and the first that fits takes it.
 const RULES: &[Rule] = &[inline::stage, product::batch, recurrent::in_place];
 
-/// The graph's steps in order. A node that has no choice is one alone.
-pub(crate) fn fuse(selector: &Selector<'_>) -> Vec<Step> {
+/// The graph's steps in order. A node that has no choice is one alone, and none of `stops` waits.
+pub(crate) fn fuse(selector: &Selector<'_>, stops: &[usize]) -> Vec<Step> {
     let mut flow = Flow::new(selector);
     for at in 0..selector.values.nodes.len() {
         while let Some(oldest) = flow.oldest().filter(|oldest| oldest + PATIENCE < at) {
@@ -35,7 +35,8 @@ pub(crate) fn fuse(selector: &Selector<'_>) -> Vec<Step> {
         if flow.is_finished(at) {
             continue;
         }
-        if flow.may_fuse(at) && rules::is_light(flow.node(at)) && !flow.value(at).reads.is_empty() {
+        let may_wait = !flow.value(at).reads.is_empty() && !stops.contains(&at);
+        if flow.may_fuse(at) && rules::is_light(flow.node(at)) && may_wait {
             flow.postpone(at);
         } else {
             compute(&mut flow, at);

@@ -69,8 +69,6 @@ knobs! {
     vector_columns_tensor: [1, 2, 4, 8], default [2, 2];
     /// There, the most choices for each eight experts that go to the matrix-vector kernel.
     vector_choices: [1, 2, 4, 8, 16], default [4, 4];
-    /// Rounds of its weights that it asks to have cached, before it stages columns for itself.
-    vector_ahead: [0, 1, 2, 4], default [0, 0];
     /// The most columns that go to the narrow product on tensor cores.
     narrow_columns: [8, 16, 24, 32, 64], default [16, 16];
     /// The same for each expert.
@@ -79,14 +77,12 @@ knobs! {
     narrow_threads: [256, 512, 1024], default [512, 512];
     /// The same for experts.
     narrow_expert_threads: [128, 256, 512], default [256, 256];
-    /// Chunks of its weights that a warp asks to have cached, before it stages columns for itself.
-    narrow_ahead: [0, 2, 4, 8], default [0, 0];
     /// The KiB that one of its work-groups may load to stage columns for itself.
     narrow_local: [0, 64, 128, 256, 512], default [256, 256];
     /// Whether wide products use warp groups, where the device has them.
     tensor_warp_groups: [0, 1], default [1, 1];
     /// The tile of the tensor-core product, counted from 1; 0 chooses by size.
-    tensor_shape: [0, 1, 2, 3], default [0, 0];
+    tensor_shape: [0, 1, 2, 3, 4], default [0, 0];
     /// The most warp groups that share out the sums of one tile, where tiles are few.
     tensor_ways: [1, 2, 4], default [4, 4];
     /// The largest tile that the portable product may take, counted from the largest of all.

@@ -46,22 +46,6 @@ INLINE uint staged_column(const Job *job, uint place) {
 #include D "product/narrow_part.cl"
 #endif
 
-#if HAS_D
-#define OWN_MATRIX(what) if (which == 3) D_##what(d, &job, rotation); else OF_THREE(what)
-#else
-#define OWN_MATRIX(what) OF_THREE(what)
-#endif
-#if HAS_C
-#define OF_THREE(what) if (which == 2) C_##what(c, &job, rotation); else OF_TWO(what)
-#else
-#define OF_THREE(what) OF_TWO(what)
-#endif
-#if HAS_B
-#define OF_TWO(what) if (which == 1) B_##what(b, &job, rotation); else A_##what(a, &job, rotation)
-#else
-#define OF_TWO(what) A_##what(a, &job, rotation)
-#endif
-
 KERNEL product_narrow(PARAMETERS) {
     ARGUMENTS;
     local float2 shares[THREADS / 32 * COLUMNS * SHARE_PITCH];
@@ -84,12 +68,20 @@ KERNEL product_narrow(PARAMETERS) {
 #else
     local uint4 own_columns[HELD * ROOM];
     local float scratch[ROW_SCRATCH(THREADS / HELD)];
-    OWN_MATRIX(ask_ahead);
     const uint place = get_local_id(0) / (THREADS / HELD), last = job.columns.count - 1;
     const uint4 column = (uint4)(0, i.x * COLUMNS + min(place, last), i.zw);
     stage_column(own_columns + place * ROOM, source, column, place > last, THREADS / HELD, (uint2)(i.y, ends.w), scratch);
     BARRIER;
     job.staged = own_columns;
 #endif
-    OWN_MATRIX(multiply);
+    if (which == 0) A_multiply(a, &job, rotation);
+#if HAS_B
+    else if (which == 1) B_multiply(b, &job, rotation);
+#endif
+#if HAS_C
+    else if (which == 2) C_multiply(c, &job, rotation);
+#endif
+#if HAS_D
+    else D_multiply(d, &job, rotation);
+#endif
 }

@@ -25,15 +25,6 @@ INLINE uint TY_own_group(const Job *job, uint first, uint d) {
     return EVEN ? group : min(group, (job->x_ne.x - 1) / 32 - 4 * first);
 }
 
-// Starts the first weights on their way to the cache, while the columns are staged.
-INLINE void TY_ask_ahead(Part p, const Job *job, Rotation rotation) {
-    TY_Row rows[2];
-    const uint2 span = TY_open_band(rows, p, job, rotation);
-    UNROLL_BY(1) for (uint chunk = get_local_id(0) % 4; chunk < min(span.y - span.x, (uint)AHEAD); chunk += 4) {
-        UNROLL for (uint r = 0; r < 2; r++) TY_prefetch_group(rows[r], 4 * chunk);
-    }
-}
-
 // Loads the step at chunk `first`, and moves the rows past it.
 INLINE void TY_fetch_step(TY_Group (*w)[2], TY_Row *rows, const Job *job, uint first) {
     UNROLL for (uint r = 0; r < 2; r++) {

@@ -4,7 +4,7 @@
 // LANES threads. A team's threads take a row's groups in turn (vector_part.cl), so a load of
 // weights is one contiguous run. Each work-group stages the columns for itself in local memory,
 // unless stage_vector has; with EARLY, it does so while its first weights are on their way.
-// With AHEAD, each team first asks for that many rounds of its weights to be cached.
+// Prefetching more of them into the cache made an H100 slower.
 // With experts, a column is one choice of one token, and `experts` names its matrix.
 
 #include "product/vector_job.cl"
@@ -59,19 +59,6 @@ KERNEL product_vector(PARAMETERS) {
     job.column = column;
     job.stagers = (uint2)(i.x, spread);
     uint dealt = 0;
-#if AHEAD
-    A_ask_ahead(a, &job, rotation, &dealt);
-#if HAS_B
-    B_ask_ahead(b, &job, rotation, &dealt);
-#endif
-#if HAS_C
-    C_ask_ahead(c, &job, rotation, &dealt);
-#endif
-#if HAS_D
-    D_ask_ahead(d, &job, rotation, &dealt);
-#endif
-    dealt = 0;
-#endif
 #if !EARLY
     make_ready(&job, norm_scratch);
 #endif

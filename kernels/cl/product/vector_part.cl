@@ -111,18 +111,6 @@ INLINE uint TY_first_run(const Job *job, uint dealt) {
     return dealt == 0 ? job->rank : (job->rank + job->teams - dealt % job->teams) % job->teams;
 }
 
-INLINE void TY_ask_ahead(Part p, const Job *job, Rotation rotation, uint *dealt) {
-    const uint runs = CEIL_DIV(TY_pair_count(p), PAIRS);
-    UNROLL_BY(1) for (uint run = TY_first_run(job, *dealt); run < runs && *dealt + run < AHEAD * job->teams; run += job->teams) {
-        TY_Row rows[2 * PAIRS];
-        TY_open_rows(rows, p, job, rotation, run * PAIRS);
-        UNROLL_BY(1) for (uint group = get_local_id(0) % LANES * 4; group < job->groups; group += 4 * LANES) {
-            UNROLL for (uint r = 0; r < 2 * PAIRS; r++) TY_prefetch_group(rows[r], group);
-        }
-    }
-    *dealt += runs;
-}
-
 INLINE void TY_multiply(Part p, Job *job, Rotation rotation, uint *dealt, local float *scratch, local float *norm_scratch) {
     const uint lane = get_local_id(0) % LANES, pairs = TY_pair_count(p), runs = CEIL_DIV(pairs, PAIRS);
     const uint rank = TY_first_run(job, *dealt);

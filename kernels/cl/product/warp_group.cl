@@ -20,10 +20,13 @@ KERNEL product_warp_group(PARAMETERS) {
     local uint *finished = all_finished + way * STAGES;
     const Tile t = open_tile(a, staged, first_tile, thread / 32);
     if (t.columns.count == 0) return;
+    // Bringing columns from the cache takes longer than the weights, so empty panels stay behind.
+    uint bytes = 0;
+    UNROLL for (uint n = 0; n < PANELS; n++) bytes += result_column(t.columns, 8 * n) == NO_COLUMN ? 0 : 2048;
 #define CHUNK_AT(turn) ((turn) * WAYS + way)
 #define FILL(turn) \
     if (CHUNK_AT(turn) < t.chunks) \
-    copy_in_bulk(buffers + (turn) % STAGES * BUFFER_BYTES, t.panels + CHUNK_AT(turn) * t.pitch, BUFFER_BYTES, filled + (turn) % STAGES)
+    copy_in_bulk(buffers + (turn) % STAGES * BUFFER_BYTES, t.panels + CHUNK_AT(turn) * t.pitch, bytes, filled + (turn) % STAGES)
     if (thread < STAGES) {
         finished[thread] = 0;
         init_gate(filled + thread, 1);

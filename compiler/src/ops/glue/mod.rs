@@ -43,6 +43,7 @@ impl Stage {
     /// Launches work-groups that fall evenly to `parts` equal parts of the rows.
     pub(crate) fn emit(&self, out: &mut Emitter<'_>, parts: usize) {
         let Self { rows, length, unit, cost, .. } = *self;
+        debug_assert!(length.is_multiple_of(unit));
         let threads = out.target.threads(THREADS);
         let lanes = (length / unit).next_power_of_two().min(threads);
         let suits = |share: &usize| parts == 1 || (rows / parts).is_multiple_of(*share);

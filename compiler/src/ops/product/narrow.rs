@@ -36,7 +36,6 @@ kernel! {
             bfloat: bool,
             frags: usize,
             even: bool,
-            ahead: usize,
             /// The columns in local memory, and the room that each has.
             held: usize,
             room: usize,
@@ -141,7 +140,6 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, unit: MatrixUnit, bfloa
         bfloat,
         frags: width / 8,
         even: length.is_multiple_of(256),
-        ahead: if is_local { tuning.narrow_ahead } else { 0 },
         held: if is_local { held } else { 0 },
         room: if is_local { pitch } else { 0 },
         first_tile,

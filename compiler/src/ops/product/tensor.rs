@@ -11,10 +11,13 @@ use crate::target::{Facts, MatrixUnit, Target};
 
 /// The most scratch memory that staged columns may take.
 const MAX_STAGED_BYTES: usize = 512 << 20;
-/// The columns of the widest tile.
+/// The columns of the widest tile, and of the narrowest.
 pub(super) const WIDEST: usize = 128;
+const NARROWEST: usize = 64;
 /// The columns of a chunk that a compute unit with warp groups has local memory for.
 const BUFFERED_COLUMNS: usize = 512;
+/// More would leave each too few registers.
+const MAX_WARPS: usize = 16;
 
 kernel! {
     struct Stage = "stage_tensor" in PRODUCT_TENSOR_STAGE {
@@ -103,8 +106,12 @@ const fn groups(count: usize, fragments: [usize; 2], stages: usize, batch: usize
 }
 
 /// Each list starts with its largest tile.
-const WARP_GROUP_SHAPES: &[Shape] =
-    &[groups(2, [1, 16], 3, 2), groups(1, [1, 16], 3, 8), groups(1, [1, 8], 3, 2)];
+const WARP_GROUP_SHAPES: &[Shape] = &[
+    groups(2, [1, 16], 3, 2),
+    groups(1, [1, 16], 3, 8),
+    groups(2, [1, 8], 3, 2),
+    groups(1, [1, 8], 3, 2),
+];
 const WIDE_SHAPES: &[Shape] = &[warps([4, 1], [2, 8], 3), warps([4, 1], [1, 8], 3)];
 
 impl Shape {
@@ -126,7 +133,7 @@ impl Shape {
     pub(super) fn choose(shapes: &[Self], target: &Target, part: &Part, spread: &Spread) -> Self {
         let forced = target.tuning.tensor_shape.checked_sub(1).and_then(|index| shapes.get(index));
         let suits = |shape: &&Self| {
-            shape.columns() < 2 * spread.typical()
+            shape.columns() <= (2 * spread.typical() - 1).max(NARROWEST)
                 && 8 * shape.tiles(part, spread) >= 7 * target.facts.compute_units
         };
         let shape = forced.or_else(|| shapes.iter().find(suits));
@@ -139,10 +146,8 @@ impl Shape {
         // Two buffers for each must fit, and each should have a few chunks.
         let room = BUFFERED_COLUMNS / (2 * self.columns() * on_each);
         let most = room.min(part.weights.layout.shape()[0] / 256).min(target.tuning.tensor_ways);
-        match most {
-            2.. if self.batch > 0 && self.warps[0] == 4 => {
-                Self { ways: 1 << most.ilog2(), stages: 2, ..self }
-            }
+        match most.min(MAX_WARPS / self.warps[0]) {
+            most @ 2.. if self.batch > 0 => Self { ways: 1 << most.ilog2(), stages: 2, ..self },
             _ => self,
         }
     }
@@ -155,7 +160,8 @@ fn staged_bytes(length: usize, spread: &Spread, width: usize) -> [usize; 2] {
 }
 
 pub(super) fn fits(length: usize, spread: &Spread, facts: &Facts) -> bool {
-    let [values, factors] = staged_bytes(length, spread, WIDEST.min(4 * spread.typical()).max(64));
+    let [values, factors] =
+        staged_bytes(length, spread, WIDEST.min(4 * spread.typical()).max(NARROWEST));
     values.saturating_add(2 * factors) <= MAX_STAGED_BYTES.min(facts.max_alloc / 2)
 }
 

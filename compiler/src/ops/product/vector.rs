@@ -42,7 +42,6 @@ kernel! {
             /// There are several sets of columns.
             batched: bool,
             early: bool,
-            ahead: usize,
             even: bool,
         }
         arguments {
@@ -114,7 +113,12 @@ impl Shape {
         let Target { facts, tuning, .. } = target;
         let [length, count, planes, cubes] = batch.columns.x.layout.shape();
         let groups = length.div_ceil(32);
-        let columns = if batch.experts.is_some() { 1 } else { count.next_power_of_two().min(4) };
+        // A small matrix leaves room for each column to have work-groups of its own, side by side.
+        let rows: usize = batch.parts.iter().map(|part| part.rows() * part.matrices()).sum();
+        let threads_wanted = (rows * groups.min(32)).saturating_mul(count * planes * cubes);
+        let is_small = threads_wanted <= facts.compute_units * tuning.vector_fill;
+        let is_single = batch.experts.is_some() || is_small;
+        let columns = if is_single { 1 } else { count.next_power_of_two().min(4) };
         let sets =
             batch.experts.map_or(count.div_ceil(columns) * planes * cubes, |ids| ids.layout.len());
         let pairs = tuning.vector_pairs.min(8 / columns);
@@ -203,7 +207,6 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
         depth,
         batched: sets > 1,
         early: is_local && integer && batch.parts.len() == 1 && depth <= tuning.vector_early,
-        ahead: if is_local { tuning.vector_ahead } else { 0 },
         even: lanes >= 8 && groups.is_multiple_of(lanes * depth),
         source: if is_local { batch.columns.source() } else { batch.columns.shape_only() },
         staged,

@@ -50,7 +50,6 @@ const ROUNDS: &[Round] = &[
             "vector_depth",
             "vector_occupancy",
             "vector_early",
-            "vector_ahead",
             "vector_fill",
             "attention_threads",
             "attention_keys",

@@ -14,7 +14,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use ggbay_compiler::{IsPacked, Plan, Step, Target, Variant, Way, Work, compile, repack};
+use ggbay_compiler::{Apart, IsPacked, Plan, Step, Target, Variant, Way, Work, compile, repack};
 use ggbay_core::{DType, Graph};
 use shrink::Sample;
 use verdicts::Finding;
@@ -119,10 +119,10 @@ impl SelfCheck<'_> {
                         .programs
                         .prepare(plan.launches().map(|it| &it.variant));
                 }
-                let nodes = step.set_apart(graph)?;
+                let apart = Apart::of(step, graph)?;
                 trial::run(
                     self.shared,
-                    Sample::find(&nodes, &self.target(step.way), is_packed, &kernels)?,
+                    Sample::find(&apart, &self.target(step.way), is_packed, &kernels)?,
                 )
             });
             match finding {

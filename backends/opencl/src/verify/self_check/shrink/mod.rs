@@ -7,7 +7,7 @@
 
 mod places;
 
-use ggbay_compiler::{IsPacked, Matrix, Plan, Target, Way, accesses, compile};
+use ggbay_compiler::{Apart, IsPacked, Matrix, Plan, Target, accesses};
 use ggbay_core::__private::{infer, ordinary};
 use ggbay_core::{Error, Graph, Node, Op, Result, Signature, Tensor};
 use places::{Resized, place};
@@ -32,7 +32,7 @@ pub(super) struct Sample {
 type Size = (usize, bool);
 
 struct Search<'a> {
-    nodes: &'a [Node],
+    step: &'a Apart,
     target: &'a Target,
     wanted: &'a Kernels<'a>,
     /// For each access of the nodes, whether it finds its matrix repacked.
@@ -44,12 +44,12 @@ struct Search<'a> {
 
 impl Sample {
     pub(super) fn find(
-        nodes: &[Node],
+        step: &Apart,
         target: &Target,
         is_packed: IsPacked<'_>,
         wanted: &Kernels<'_>,
     ) -> Result<Self> {
-        let search = Search::new(nodes, target, is_packed, wanted)?;
+        let search = Search::new(step, target, is_packed, wanted)?;
         let mut values: Vec<_> = search.sizes.iter().map(|&(value, _)| value).collect();
         let no_sample = |why: &str| Error::Unsupported(format!("its nodes {why}"));
         let mut sample = search.build(&values).ok_or_else(|| no_sample("cannot be set apart"))?;
@@ -119,12 +119,13 @@ fn moves(values: &[usize], leader: usize) -> impl Iterator<Item = Vec<usize>> {
 
 impl<'a> Search<'a> {
     fn new(
-        nodes: &'a [Node],
+        step: &'a Apart,
         target: &'a Target,
         is_packed: IsPacked<'_>,
         wanted: &'a Kernels<'a>,
     ) -> Result<Self> {
-        let all = accesses(&Graph::new(nodes.to_vec())?);
+        let nodes = &step.nodes;
+        let all = accesses(&Graph::new(nodes.clone())?);
         let packed = all.iter().map(|a| a.matrix.is_some_and(|m| is_packed(a.slot, &m)));
         let is_product = |node: &Node| matches!(node.op(), Op::MulMat { .. } | Op::MulMatId);
         let first_product = nodes.iter().position(is_product).unwrap_or(0);
@@ -143,7 +144,7 @@ impl<'a> Search<'a> {
                 operands.push((tensor, indices));
             }
         }
-        Ok(Self { nodes, target, wanted, packed: packed.collect(), operands, sizes })
+        Ok(Self { step, target, wanted, packed: packed.collect(), operands, sizes })
     }
 
     /// The operands at these sizes. A result takes the shape that its op infers, if it has another.
@@ -151,7 +152,7 @@ impl<'a> Search<'a> {
         let (mut all, mut results) = (Vec::<Resized>::new(), Vec::<usize>::new());
         let mut operands =
             self.operands.iter().map(|(old, sizes)| (*old, sizes.map(|it| values[it])));
-        for node in self.nodes {
+        for node in &self.step.nodes {
             let mut srcs = Vec::new();
             for is_present in node.signature().srcs().iter().map(Option::is_some) {
                 let Some((old, shape)) = is_present.then(|| operands.next()).flatten() else {
@@ -175,10 +176,10 @@ impl<'a> Search<'a> {
 
     /// The nodes with these values for their sizes, if they still need the wanted kernels.
     fn build(&self, values: &[usize]) -> Option<Sample> {
-        let results: Vec<_> = self.nodes.iter().map(Node::dst).collect();
+        let results: Vec<_> = self.step.nodes.iter().map(Node::dst).collect();
         let placed = place(&self.resize(values)?, &results);
         let mut tensors = placed.iter().copied();
-        let nodes = self.nodes.iter().map(|old| {
+        let nodes = self.step.nodes.iter().map(|old| {
             let present = old.signature().srcs().iter();
             let srcs: Vec<_> = present.map(|src| src.and_then(|_| tensors.next())).collect();
             let node = Node::new(ordinary(old.op()), tensors.next()?, &srcs).ok()?;
@@ -200,9 +201,7 @@ impl<'a> Search<'a> {
         let plan = (0..=units.ilog2()).rev().find_map(|halvings| {
             let mut target = self.target.clone();
             target.facts.compute_units = units >> halvings;
-            let ways = vec![Way::Fused; graph.nodes().len()];
-            let plan =
-                compile(&graph, &target, &|_, it| packed.contains(it), &ways, &Plan::default());
+            let plan = self.step.compile(&graph, &target, &|_, it| packed.contains(it));
             self.is_served_by(&plan).then_some(plan)
         })?;
         let bytes = placed.iter().map(|tensor| tensor.range().end).max()?;

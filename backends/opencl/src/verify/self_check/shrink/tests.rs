@@ -1,9 +1,10 @@
 //! The steps of a model with eight billion weights, on a GPU that this machine does not have.
 
+use ggbay_compiler::vendor::made_up;
+use ggbay_compiler::{Way, compile};
 use ggbay_core::DType::{self, F16, F32, I32, I64, Q4_K, Q6_K};
 use ggbay_core::op::{Attention, Binary, Glu, Norm, Pool, Rope, RopeMode, Window, Window3d};
-
-use ggbay_compiler::vendor::made_up;
+use ggbay_core::{Layout, Place};
 
 use super::*;
 
@@ -92,9 +93,10 @@ fn plan(graph: &Graph, target: &Target) -> Plan {
 
 /// The sample of a graph of one step.
 fn sample_of(nodes: Vec<Node>, target: &Target) -> Sample {
-    let plan = plan(&Graph::new(nodes.clone()).unwrap(), target);
+    let graph = Graph::new(nodes.clone()).unwrap();
+    let plan = plan(&graph, target);
     let kernels = Kernels::of(&plan.steps[0].work);
-    Sample::find(&nodes, target, &|_, _| true, &kernels)
+    Sample::find(&Apart::of(&plan.steps[0], &graph).unwrap(), target, &|_, _| true, &kernels)
         .unwrap_or_else(|error| panic!("{kernels}: {error}: {nodes:?}"))
 }
 
@@ -234,11 +236,30 @@ fn every_step_of_a_large_layer_shrinks() {
             assert!(plan.steps.len() < graph.nodes().len());
             for step in &plan.steps {
                 let kernels = Kernels::of(&step.work);
-                let nodes = step.set_apart(&graph).unwrap();
-                let sample = Sample::find(&nodes, &target, &|_, _| true, &kernels);
+                let apart = Apart::of(step, &graph).unwrap();
+                let sample = Sample::find(&apart, &target, &|_, _| true, &kernels);
                 let sample = sample.unwrap_or_else(|error| panic!("{kernels}: {error}"));
                 assert!(sample.work() <= ROUNDS[2].1, "{kernels}: {}", sample.work());
             }
         }
     }
+}
+
+#[test]
+fn a_chain_keeps_its_links_though_one_was_needed_late() {
+    let m = &mut Model::default();
+    let (x, table) = (m.tensor(F32, &[64]), m.tensor(F32, &[1, 64]));
+    let order = m.tensor(I32, &[64]);
+    m.write(Op::ArgSort { descending: true }, order, &[x], 2);
+    let [first, second] = [(); 2].map(|()| m.op(Op::GetRows, &[1, 4], &[table, view(order, &[4])]));
+    let gains = m.tensor(F32, &[1, 4]);
+    let shares = m.op(Op::Binary(Binary::Mul), &[1, 4], &[first, gains]);
+    for weights in [second, shares] {
+        m.product(F32, 8, view(weights, &[4]));
+    }
+    let (graph, target) = (Graph::new(m.nodes.clone()).unwrap(), made_up::hopper());
+    let chain = plan(&graph, &target).steps[0].clone();
+    let kernels = Kernels::of(&chain.work);
+    assert_eq!(kernels.to_string(), "chain sort_runs get_rows glue");
+    Sample::find(&Apart::of(&chain, &graph).unwrap(), &target, &|_, _| true, &kernels).unwrap();
 }
