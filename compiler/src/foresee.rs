@@ -81,21 +81,23 @@ impl Guess<'_> {
         let sources = value.producers.iter().enumerate();
         let mut srcs: Vec<_> =
             sources.map(|(index, &from)| Some(self.source(old.src(index)?, from))).collect();
-        if let (Op::FlashAttention(_), [Some(q), Some(k), Some(v), mask, ..]) =
+        if let (Op::FlashAttention(_) | Op::IndexedAttention(_), [Some(q), k, v, mask, rest @ ..]) =
             (old.op(), &mut srcs[..])
         {
-            for cache in [k, v] {
+            for cache in [k, v].into_iter().flatten() {
                 cache.layout = with_size(&cache.layout, 1, keys)?;
             }
-            if let Some(mask) = mask {
-                let shape = [keys, q.layout.shape()[1]];
-                mask.layout = Layout::new(mask.layout.dtype(), &shape).ok()?;
+            let cells = rest.get_mut(1).and_then(Option::as_mut);
+            for (list, count) in [(mask.as_mut(), q.layout.shape()[1]), (cells, 1)] {
+                let Some(list) = list else { continue };
+                list.layout = Layout::new(list.layout.dtype(), &[keys, count]).ok()?;
             }
         }
 
         let (op, dst) = (old.op(), old.dst());
         let layouts: Vec<_> = srcs.iter().map(|src| src.map(|src| src.layout)).collect();
-        let dst = if traits(op).partial || updates_first(op) {
+        let is_state = *op == Op::Copy && !self.model.is_scratch(dst.place.slot);
+        let dst = if traits(op).partial || updates_first(op) || is_state {
             dst
         } else if layouts == old.signature().srcs() {
             if value.is_private { self.place(dst, dst.layout) } else { dst }

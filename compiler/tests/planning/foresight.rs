@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use ggbay_checks::{Suite, cases};
 use ggbay_compiler::vendor::made_up::hopper;
 use ggbay_compiler::{Model, Plan, Variant};
-use ggbay_core::Graph;
+use ggbay_core::{DType, Graph, Layout, Node, Op, Place, Tensor};
 
 use crate::recorder::{graphs, patch};
 
@@ -34,6 +34,20 @@ fn one_batch_tells_the_kernels_of_all_others() {
             assert_eq!(names, [""; 0], "{family}, {tokens} tokens");
         }
     }
+}
+
+#[test]
+fn a_guess_keeps_attention_over_listed_cells() {
+    let indexed = |node: &Node| {
+        let Op::FlashAttention(params) = *node.op() else { return node.clone() };
+        let list = Layout::new(DType::I32, &node.src(3).unwrap().layout.shape()[..1]).unwrap();
+        let mut srcs: Vec<_> = (0..5).map(|index| node.src(index)).collect();
+        srcs.push(Some(Tensor::new(list, Place::new(99, 0))));
+        Node::new(Op::IndexedAttention(params), node.dst(), &srcs).unwrap()
+    };
+    let nodes: Vec<_> = graph("layer/llama/q4_k_m/flash/n4").nodes().iter().map(indexed).collect();
+    let model = Model::of(&Graph::new(nodes.clone()).unwrap()).unwrap();
+    assert_eq!(model.at([33, 768]).unwrap().nodes().len(), nodes.len());
 }
 
 #[test]
