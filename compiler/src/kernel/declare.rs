@@ -124,7 +124,8 @@ impl<'a> Declarations<'a> {
     /// The next `count` words, as one value of this type.
     pub(super) fn words(&mut self, c_type: &str, count: usize) -> String {
         let parts = take("words", WORDS, &mut self.words, count, self.absent);
-        format!("as_{c_type}({parts})")
+        // NVIDIA's compiler spends dozens of instructions on `as_uint3`, even of a `uint3`.
+        if c_type.starts_with("uint") { parts } else { format!("as_{c_type}({parts})") }
     }
 
     /// The next `count` longs, as one value.
