@@ -13,8 +13,6 @@ use crate::target::Target;
 const RESERVED_LOCAL_BYTES: usize = 2 << 10;
 /// What each work-group may load to stage columns for itself. More takes longer than a launch.
 const MAX_REPEATED_BYTES: usize = 256 << 10;
-/// The bytes of a row that a thread has under way at most; more would spill registers.
-const BYTES_UNDER_WAY: usize = 40;
 
 kernel! {
     struct Stage = "stage_vector" in PRODUCT_VECTOR_STAGE {
@@ -43,6 +41,7 @@ kernel! {
             batched: bool,
             early: bool,
             even: bool,
+            fenced: bool,
         }
         arguments {
             source: fields::Source,
@@ -129,14 +128,18 @@ impl Shape {
             .sum();
         // Floats and further columns need more registers than the largest work-group has.
         let most = match (sets, form.integer && columns == 1) {
-            (2.., _) => 256,
+            (2.., true) => tuning.vector_set_threads,
+            (2.., false) => 256,
             (_, false) => 512,
             (_, true) => 1024,
         };
         let threads = target.threads(tuning.vector_threads.min(most));
 
-        let mut lanes =
-            groups.next_power_of_two().min(tuning.vector_lanes).max(pairs * columns).min(threads);
+        let mut lanes = groups.next_power_of_two().min(tuning.vector_lanes);
+        if sets > 1 && columns == 1 {
+            lanes = lanes.min(tuning.vector_set_lanes);
+        }
+        lanes = lanes.max(pairs * columns).min(threads);
         // Few long rows are shared among more threads, or most of the device would be idle.
         while 2 * lanes <= groups.min(threads)
             && 2 * lanes * runs * sets <= facts.compute_units * tuning.vector_fill.min(2 * most)
@@ -149,13 +152,11 @@ impl Shape {
             .iter()
             .map(|part| group_bytes(part.weights.layout.dtype()))
             .fold(1, usize::max);
-        let depth = tuning
-            .vector_depth
-            .min(BYTES_UNDER_WAY / widest)
-            .min(4 / columns)
-            .min(groups / lanes)
-            .max(1);
-        Self { threads, columns, sets, pairs, runs, lanes, depth: 1 << depth.ilog2() }
+        let deepest = tuning.vector_depth.min(tuning.vector_bytes / widest).min(4 / columns);
+        let depth = (1..=deepest.min(groups / lanes))
+            .rfind(|depth| depth.is_power_of_two() || groups.is_multiple_of(lanes * depth))
+            .unwrap_or(1);
+        Self { threads, columns, sets, pairs, runs, lanes, depth }
     }
 
     /// The local memory that its sums take without shuffles.
@@ -184,7 +185,7 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
     let spread = match (is_local, sets) {
         (false, _) => needed,
         (true, 1) => resident.min(2 * needed).max(facts.compute_units.min(runs)),
-        (true, _) => resident.div_ceil(sets).min(needed),
+        (true, _) => (resident / sets).clamp(1, needed.max(1)),
     };
 
     let staged = (!is_local).then(|| stage(out, &batch.columns, form));
@@ -208,6 +209,7 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
         batched: sets > 1,
         early: is_local && integer && batch.parts.len() == 1 && depth <= tuning.vector_early,
         even: lanes >= 8 && groups.is_multiple_of(lanes * depth),
+        fenced: tuning.vector_fence == 1,
         source: if is_local { batch.columns.source() } else { batch.columns.shape_only() },
         staged,
         own_columns: is_local.then(|| Local::of_bytes(local_bytes)),
