@@ -133,7 +133,7 @@ INLINE void TY_multiply(Part p, Job *job, Rotation rotation, uint *dealt, local 
         if (busy) {
             if (!EARLY) TY_start(w, rows, p, job, rotation, first_pair);
             // Before the sums, so that its loads overlap the weights', unless floats take its registers.
-            const bool ends_late = FEW_REGISTERS && !INTEGER;
+            const bool ends_late = INTEGER ? false : FEW_REGISTERS;
             if (ends_late && !job->is_void) TY_sum_rows(sums, w, rows, job, lane);
             ending = TY_ending(p, rotation, pair, job->first_column + min(column, job->columns - 1), job->matrix.x, job->is_void);
             if (!ends_late && !job->is_void) TY_sum_rows(sums, w, rows, job, lane);
