@@ -55,11 +55,7 @@ knobs! {
     vector_depth: [1, 2, 4], default [1, 1];
     /// The bytes of each row that those may hold; too many spill registers.
     vector_bytes: [40, 56, 80], default [40, 40];
-    /// Whether all of them are asked for before any is used, where the compiler can be told so.
-    vector_fence: [0, 1], default [0, 0];
-    /// The most threads in a work-group, where each of several columns has its own, as with experts.
-    vector_set_threads: [256, 512, 1024], default [256, 256];
-    /// There, the threads that share a row, unless the device would be idle.
+    /// The most threads that share a row where each column has its own work-groups, as with experts.
     vector_set_lanes: [8, 16, 32, 64], default [64, 64];
     /// Threads on each compute unit, where work-groups stage columns for themselves.
     vector_occupancy: [256, 512, 1024, 1536, 2048], default [1024, 256];

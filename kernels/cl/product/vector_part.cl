@@ -71,7 +71,6 @@ INLINE void TY_fetch_all(TY_Group (*w)[2 * PAIRS], TY_Row *rows, uint lane, uint
         }
         if (EVEN) rows[r] = TY_skip(rows[r], DEPTH * LANES);
     }
-    if (FENCED) fence_loads();
 }
 
 // Opens the rows of a run of pairs, and starts the loads of a thread's first groups.

@@ -41,7 +41,6 @@ kernel! {
             batched: bool,
             early: bool,
             even: bool,
-            fenced: bool,
         }
         arguments {
             source: fields::Source,
@@ -128,8 +127,7 @@ impl Shape {
             .sum();
         // Floats and further columns need more registers than the largest work-group has.
         let most = match (sets, form.integer && columns == 1) {
-            (2.., true) => tuning.vector_set_threads,
-            (2.., false) => 256,
+            (2.., _) => 256,
             (_, false) => 512,
             (_, true) => 1024,
         };
@@ -209,7 +207,6 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
         batched: sets > 1,
         early: is_local && integer && batch.parts.len() == 1 && depth <= tuning.vector_early,
         even: lanes >= 8 && groups.is_multiple_of(lanes * depth),
-        fenced: tuning.vector_fence == 1,
         source: if is_local { batch.columns.source() } else { batch.columns.shape_only() },
         staged,
         own_columns: is_local.then(|| Local::of_bytes(local_bytes)),

@@ -48,6 +48,7 @@ const ROUNDS: &[Round] = &[
             "vector_lanes",
             "vector_pairs",
             "vector_depth",
+            "vector_bytes",
             "vector_occupancy",
             "vector_early",
             "vector_fill",
