@@ -58,17 +58,15 @@ struct Joiner<'a> {
 }
 
 impl Joiner<'_> {
-    fn small(&self, mut step: Step) -> Result<Small, Step> {
+    /// If a step can be a link, the parts that it can be cut into.
+    fn parts(&self, step: &mut Step) -> Option<usize> {
         let Selector { values, target, may_fuse, .. } = self.selector;
-        let choice = step.choice.as_ref().filter(|_| may_fuse(step.nodes[0]));
-        let Some(launch) = choice.and_then(|choice| chain::link(choice, target, self.homes, 1))
-        else {
-            return Err(step);
-        };
+        let choice = step.choice.as_ref().filter(|_| may_fuse(step.nodes[0]))?;
+        let launch = chain::link(choice, target, self.homes, 1)?;
         let node = &values.nodes[step.nodes[0]];
         let is_dense = step.writes.iter().all(|write| write.layout.is_contiguous());
-        let parts = match (choice, launch.variant.link()) {
-            (Some(Choice::Glue(stage)), _) if is_dense => stage.rows,
+        Some(match (choice, launch.variant.link()) {
+            (Choice::Glue(stage), _) if is_dense => stage.rows,
             (_, Some(Link::Rows)) if is_dense && launch.groups == node.dst().layout.rows() => {
                 let producer = values.all[step.nodes[0]].producers[0];
                 let whole = producer.map(|at| values.nodes[at].dst());
@@ -76,8 +74,7 @@ impl Joiner<'_> {
                 launch.groups
             }
             _ => 1,
-        };
-        Ok(Small { step, parts })
+        })
     }
 
     /// The strand that `new` must follow, if any, and the parts that it then has.
@@ -108,11 +105,11 @@ impl Joiner<'_> {
         Some((index, parts))
     }
 
-    fn add(&mut self, step: Step) {
-        let new = match self.small(step) {
-            Ok(new) => new,
-            Err(step) => return self.turns.push(Turn::Alone(step)),
+    fn add(&mut self, mut step: Step) {
+        let Some(parts) = self.parts(&mut step) else {
+            return self.turns.push(Turn::Alone(step));
         };
+        let new = Small { step, parts };
         let mut best = None;
         for (turn, earlier) in self.turns.iter().enumerate().rev().take(REACH) {
             let is_bound = match earlier {
