@@ -54,7 +54,7 @@ knobs! {
     /// Groups of each row that a thread has under way.
     vector_depth: [1, 2, 4], default [1, 1];
     /// The bytes of each row that those may hold; too many spill registers.
-    vector_bytes: [40, 56, 80], default [40, 40];
+    vector_bytes: [40, 54, 80], default [40, 40];
     /// The most threads that share a row where each column has its own work-groups, as with experts.
     vector_set_lanes: [8, 16, 32, 64], default [64, 64];
     /// Threads on each compute unit, where work-groups stage columns for themselves.

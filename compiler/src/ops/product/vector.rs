@@ -144,7 +144,7 @@ impl Shape {
         {
             lanes *= 2;
         }
-        let group_bytes = |dtype: DType| 32 * dtype.block_bytes() / dtype.block_len();
+        let group_bytes = |dtype: DType| (32 * dtype.block_bytes()).div_ceil(dtype.block_len());
         let widest = batch
             .parts
             .iter()
