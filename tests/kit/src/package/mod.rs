@@ -60,7 +60,14 @@ impl Package {
     /// Its DLLs, with no backend. The slow tests install it.
     pub const GGML_WINDOWS: Self = Self {
         name: "ggml-0.26-windows",
-        origin: Origin::Bare(GGML_0_26, with_mingw!("CMAKE_SHARED_LINKER_FLAGS=-static")),
+        // Each DLL has its own copy of GCC's libraries, which it must not export to the other.
+        origin: Origin::Bare(
+            GGML_0_26,
+            with_mingw!(
+                "CMAKE_SHARED_LINKER_FLAGS=-static \
+                 CMAKE_SHARED_LINKER_FLAGS_RELEASE=-Wl,--exclude-libs,ALL"
+            ),
+        ),
     };
     /// Its static libraries for Windows, with no backend. The slow tests install it.
     pub const GGML_WINDOWS_STATIC: Self = Self {
