@@ -24,13 +24,15 @@ macro_rules! table {
             $(concat!(".weak ", stringify!($name), "\n.dc.a ", stringify!($name)),)*
             ".popsection",
         );
+        // An archive's index would list a plain weak reference as a definition, and so the linker
+        // would take this object from each of our libraries.
         #[cfg(all(windows, target_env = "gnu"))]
         std::arch::global_asm!(
             ".section .rdata$ggbay_ggml, \"dr\"",
             ".balign 8",
             concat!(".globl ", symbol!()),
             concat!(symbol!(), ":"),
-            $(concat!(".weak ", stringify!($name), "\n.dc.a ", stringify!($name)),)*
+            $(concat!(".weak_anti_dep ", stringify!($name), "\n.dc.a ", stringify!($name)),)*
             ".text",
         );
     };
