@@ -183,7 +183,7 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
     let spread = match (is_local, sets) {
         (false, _) => needed,
         (true, 1) => resident.min(2 * needed).max(facts.compute_units.min(runs)),
-        (true, _) => (resident / sets).clamp(1, needed.max(1)),
+        (true, _) => (resident / sets).min(needed).max(1),
     };
 
     let staged = (!is_local).then(|| stage(out, &batch.columns, form));
