@@ -61,7 +61,7 @@ fn the_shapes_chosen_for_a_gpu_are_right() {
 fn small_ops_are_right_in_chains() {
     let mut glue = cases("glue n2");
     let output = passes(glue.env("GGBAY_OPENCL_KNOBS", "chain_turns=32").env("GGBAY_PROFILE", "1"));
-    // Each of the two kinds of routing is one.
-    assert_eq!(calls(&output, "chain"), 2, "{output}");
+    // Each kind of routing is one chain. The mixing and the latent key are one expression each.
+    assert_eq!([calls(&output, "chain"), calls(&output, "glue")], [2, 2], "{output}");
     assert_eq!(calls(&output, "sort_runs") + calls(&output, "rope"), 0, "{output}");
 }

@@ -68,8 +68,8 @@ fn rewriting_an_expert_costs_that_expert_alone() {
 #[test]
 #[ignore = "needs PoCL: run `cargo xtask test`"]
 fn a_long_graph_shares_its_kernel_objects() {
-    let (_, trace) = app(&["chain"]).run();
-    assert!(trace.launches() >= 7000 && trace.count("clCreateKernel") < 1100);
+    let (_, trace) = app(&["chain"]).env("GGBAY_OPENCL_FUSION", "off").run();
+    assert!(trace.launches() >= 8000 && trace.count("clCreateKernel") < 1100);
     assert_eq!(trace.live_at_exit(), Live::default());
 }
 
