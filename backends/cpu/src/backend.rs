@@ -5,7 +5,7 @@ use ggbay_core::{Backend, Bound, HostMemory, Node, Op, ReadGuard, Result, Tensor
 
 use crate::kernels::Kernels;
 use crate::ops::{self, Context, Operands};
-use crate::pool::Pool;
+use crate::scratch::Pool;
 use crate::view::View;
 
 pub(crate) struct CpuBackend(Context);
@@ -13,7 +13,7 @@ pub(crate) struct CpuBackend(Context);
 impl CpuBackend {
     pub(crate) fn new(kernels: Arc<dyn Kernels>) -> Self {
         let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        Self(Context::new(kernels, Pool::new(threads)))
+        Self(Context::new(kernels, Pool::new("ggbay-cpu", threads)))
     }
 
     /// Runs a node on the tuned kernels, or says that they do not serve it.
@@ -67,7 +67,7 @@ impl Backend for CpuBackend {
 
     fn set_threads(&mut self, threads: NonZeroUsize) {
         if threads.get() != self.0.pool.threads() {
-            self.0.pool = Pool::new(threads.get());
+            self.0.pool = Pool::new("ggbay-cpu", threads.get());
         }
     }
 }

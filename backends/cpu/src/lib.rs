@@ -20,7 +20,6 @@ mod kernels;
 mod level;
 mod machine;
 mod ops;
-mod pool;
 mod results;
 mod scratch;
 mod simd;

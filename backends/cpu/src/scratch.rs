@@ -3,6 +3,8 @@ use ggbay_core::{Error, Result};
 /// Words in a cache line.
 pub(crate) const LINE: usize = 16;
 
+pub(crate) type Pool = ggbay_core::__private::Pool<Scratch>;
+
 /// Working memory that is kept from op to op.
 #[derive(Default)]
 pub(crate) struct Scratch(Vec<f32>);

@@ -16,6 +16,7 @@ mod host;
 mod host_buffer;
 mod layout;
 pub mod op;
+mod pool;
 mod privilege;
 mod settings;
 mod signature;
@@ -43,6 +44,7 @@ pub mod __private {
     };
     pub use crate::op::stock::suits_stock;
     pub use crate::op::traits::{Traits, Yields, traits};
+    pub use crate::pool::Pool;
     pub use crate::privilege::is_privileged;
 
     /// The one reader of the environment's variables.

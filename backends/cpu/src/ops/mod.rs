@@ -13,8 +13,7 @@ use ggbay_core::op::Binary;
 use ggbay_core::{Layout, Op, Result, Signature};
 
 use crate::kernels::{Kernels, coding, is_float};
-use crate::pool::Pool;
-use crate::scratch::Scratch;
+use crate::scratch::{Pool, Scratch};
 use crate::view::{View, is_plain};
 
 pub(crate) const MAX_SOURCES: usize = 7;

@@ -7,8 +7,8 @@ use ggbay_core::{DType, Layout, Result};
 
 use super::{Context, GRAIN, Operands};
 use crate::kernels::{Coding, Columns, Kernels, Matrix, Sums, coding};
-use crate::pool::Pool;
 use crate::results::Results;
+use crate::scratch::Pool;
 use crate::scratch::{LINE, Scratch};
 use crate::view::{At, View, is_plain, offset, position};
 

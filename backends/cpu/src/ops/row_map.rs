@@ -4,7 +4,7 @@ use ggbay_core::{DType, Layout};
 
 use super::{GRAIN, Operands, is_readable};
 use crate::kernels::Kernels;
-use crate::pool::Pool;
+use crate::scratch::Pool;
 use crate::view::{At, View, is_plain, offset, position, write_row};
 
 /// Whether a result's rows are dense and follow one another, so that it can be cut between them.
