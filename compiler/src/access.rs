@@ -48,7 +48,7 @@ impl Matrix {
 }
 
 /// Tells whether a matrix in a slot is repacked.
-pub type IsPacked<'a> = &'a dyn Fn(usize, &Matrix) -> bool;
+pub type IsPacked<'a> = &'a (dyn Fn(usize, &Matrix) -> bool + Sync);
 
 /// One operand of one node.
 #[derive(Debug)]

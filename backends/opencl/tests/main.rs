@@ -6,6 +6,7 @@
 mod clblast;
 mod docs;
 mod floors;
+mod launches;
 mod oclgrind;
 mod self_check;
 mod settings;

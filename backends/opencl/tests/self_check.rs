@@ -25,8 +25,7 @@ fn declined(output: &Output) -> bool {
 #[test]
 #[ignore = "needs an OpenCL driver: run `cargo xtask test`"]
 fn a_wrong_fused_kernel_gives_way_to_plain_ones() {
-    let (cache, fault) =
-        (TempDir::new().unwrap(), ["result##number = ", "result##number = 1.02f * "]);
+    let (cache, fault) = (TempDir::new().unwrap(), ["of##number = ", "of##number = 1.02f * "]);
     for is_warm in [false, true] {
         let output = miscompiled(&cache, "rms_norm/gain-and-bias", fault);
         assert!(calls(&output, "norm") > 0 && calls(&output, "elementwise") > 0, "{output}");

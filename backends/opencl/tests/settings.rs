@@ -41,6 +41,8 @@ fn fused_blocks_and_random_graphs_are_right() {
 fn products_are_right_on_8_bit_columns() {
     let types = ["q4_1", "q8_0", "q2_K", "q4_K", "q6_K", "iq4_xs"];
     let sample = types.map(|dtype| format!("mul_mat/{dtype}/weight/k768-m37-n2")).join(",");
+    // Several threads share the staging of a column as short as this.
+    let sample = sample + ",mul_mat/q4_K/weight/k256-m3-n1";
     passes(cases(&sample).env("GGBAY_OPENCL_KNOBS", "vector_integer=1"));
 }
 

@@ -323,7 +323,15 @@ pub(super) fn stage(flow: &Flow<'_>, at: usize) -> Result<Option<(Draft, Choice)
             let is_whole = builder.rows.is_none_or(|rows| (len / rows).is_multiple_of(unit));
             is_whole.then_some((builder, draft, unit))
         };
-        let Some((builder, mut draft, unit)) = tried.into_iter().find_map(attempt) else { break };
+        // Four elements that are gathered one by one are better off with a thread each.
+        let (mut found, gathers) =
+            (tried.filter_map(attempt), |it: &Builder<'_>| it.glue.gathers());
+        let Some(mut best) = found.next() else { break };
+        if gathers(&best.0) {
+            let is_alike = |other: &Draft| other.members == best.1.members;
+            best = found.find(|other| is_alike(&other.1)).unwrap_or(best);
+        }
+        let (builder, mut draft, unit) = best;
         builder.check()?;
         if draft.members.len() == 1 {
             break;

@@ -143,7 +143,7 @@ impl<'a> Declarations<'a> {
             return format!("(global {c_type} *)LOCATE({offset})");
         }
         self.buffers.push(format!("global uchar *{buffer}"));
-        format!("(global {c_type} *)({buffer} + {offset})")
+        format!("(global {c_type} *)(BUFFER({buffer}) + {offset})")
     }
 
     pub(super) fn local(&mut self, c_type: &str) -> String {

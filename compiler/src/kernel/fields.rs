@@ -138,6 +138,32 @@ impl Field for Tensor {
     }
 }
 
+/// A tensor, or only its shape, since each buffer adds to the host's time for a launch.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Outline {
+    Whole(Tensor),
+    Shape([usize; 4]),
+}
+
+impl Field for Outline {
+    fn pass(&self, to: &mut Passed) {
+        to.switches.push(matches!(self, Self::Whole(_)).into());
+        match self {
+            Self::Whole(tensor) => tensor.pass(to),
+            Self::Shape(shape) => shape.pass(to),
+        }
+    }
+
+    fn declare(name: &Name, to: &mut Declarations<'_>) {
+        if to.next_switch() == true.into() {
+            return Tensor::declare(name, to);
+        }
+        to.define(&format!("{}_TYPE", name.type_prefix()), "ABSENT");
+        let value = format!("make_tensor(0, {}, (ulong4)(0), ABSENT)", to.words("uint4", 4));
+        to.bind(name, "Tensor", &value);
+    }
+}
+
 impl<T: Field> Field for Option<T> {
     fn pass(&self, to: &mut Passed) {
         to.switches.push(self.is_some().into());

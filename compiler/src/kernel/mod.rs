@@ -6,6 +6,7 @@
 mod arguments;
 mod chain;
 mod declare;
+mod divisor;
 mod fields;
 mod rows;
 mod text;
@@ -14,7 +15,8 @@ mod variant;
 pub use arguments::{Argument, Arguments, Memory, Pointer, Scratch};
 pub(crate) use chain::Link;
 pub(crate) use declare::{Declarations, Name};
-pub(crate) use fields::{Local, Prefixed, Ptr};
+pub(crate) use divisor::{Divisor, Grid, Sharing};
+pub(crate) use fields::{Local, Outline, Prefixed, Ptr};
 use ggbay_core::DType;
 use ggbay_kernels::Source;
 pub use rows::codebooks;

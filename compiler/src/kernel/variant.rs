@@ -1,6 +1,5 @@
 //! One kernel with its compile-time choices: what a program is built from and cached under.
 
-use std::ffi::CStr;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
@@ -14,6 +13,8 @@ use crate::target::{Capabilities, Language, Retarget, Target};
 pub struct Variant {
     pub kernel: &'static str,
     pub threads: usize,
+    /// A buffer that is null stands for the first.
+    pub null_repeats: bool,
     pub(super) capabilities: Capabilities,
     pub(super) exact_division: bool,
     pub(super) switches: Vec<Switch>,
@@ -34,6 +35,7 @@ impl Variant {
         let variant = Self {
             kernel: K::NAME,
             threads: target.threads(threads),
+            null_repeats: target.tuning.null_repeats == 1,
             capabilities: target.capabilities,
             exact_division: encodes && target.facts.exact_division,
             switches,
@@ -67,6 +69,8 @@ impl Variant {
         let mut text = Text::default();
         for (name, value) in [
             ("THREADS", self.threads),
+            ("SIZED", self.registers().is_none().into()),
+            ("NULL_REPEATS", self.null_repeats.into()),
             ("CHAINED", (!self.links.is_empty()).into()),
             ("SHUFFLE_LANES", shuffle_lanes),
             ("SUBGROUPS", subgroups.into()),
@@ -109,15 +113,20 @@ impl Variant {
         declared
     }
 
-    pub fn options(&self) -> &'static CStr {
-        match (self.capabilities.language, self.exact_division) {
-            (Language::C12, false) => c"-cl-std=CL1.2 -w",
-            (Language::C12, true) => c"-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt",
-            (Language::C20, false) => c"-cl-std=CL2.0 -w",
-            (Language::C20, true) => c"-cl-std=CL2.0 -w -cl-fp32-correctly-rounded-divide-sqrt",
-            (Language::C30, false) => c"-cl-std=CL3.0 -w",
-            (Language::C30, true) => c"-cl-std=CL3.0 -w -cl-fp32-correctly-rounded-divide-sqrt",
-        }
+    fn registers(&self) -> Option<&'static str> {
+        (self.capabilities.vendor?.registers)(self.kernel, self.threads)
+    }
+
+    /// The options to build it with, of which the first names the language.
+    pub fn options(&self) -> String {
+        let language = match self.capabilities.language {
+            Language::C12 => "-cl-std=CL1.2",
+            Language::C20 => "-cl-std=CL2.0",
+            Language::C30 => "-cl-std=CL3.0",
+        };
+        let division = self.exact_division.then_some("-cl-fp32-correctly-rounded-divide-sqrt");
+        let all = [language, "-w"].into_iter().chain(division).chain(self.registers());
+        all.collect::<Vec<_>>().join(" ")
     }
 
     /// The second build that a source of this variant may ask for.
@@ -125,12 +134,12 @@ impl Variant {
         self.capabilities.vendor?.retarget
     }
 
-    fn key(&self) -> (&str, usize, &Capabilities, bool, &[Switch], &[Self]) {
+    fn key(&self) -> (&str, usize, &Capabilities, [bool; 2], &[Switch], &[Self]) {
         (
             self.kernel,
             self.threads,
             &self.capabilities,
-            self.exact_division,
+            [self.exact_division, self.null_repeats],
             &self.switches,
             &self.links,
         )

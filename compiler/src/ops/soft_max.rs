@@ -4,7 +4,7 @@ use ggbay_core::{Op, Tensor};
 
 use super::Choice;
 use super::site::{Site, is_floats, need};
-use crate::kernel::{Ptr, group, kernel};
+use crate::kernel::{Grid, Ptr, group, kernel};
 use crate::plan::Cost;
 
 group! {
@@ -29,6 +29,7 @@ kernel! {
         arguments {
             dst: Tensor,
             x: Tensor,
+            rows: Grid,
             mask: Option<Tensor>,
             sinks: Option<Ptr<f32>>,
             scale: f32,
@@ -44,7 +45,8 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
     let (mask, sinks) = (site.node.src(1), site.node.src(2).map(Ptr::from));
     need(mask.iter().all(is_floats))?;
     let [length, _, heads, _] = x.layout.shape();
-    let kernel = SoftMax { dst, x, mask, sinks, scale, alibi: Alibi::new(max_bias, heads) };
+    let (rows, alibi) = (Grid::of_rows(&x.layout), Alibi::new(max_bias, heads));
+    let kernel = SoftMax { dst, x, rows, mask, sinks, scale, alibi };
     site.ready(|out| {
         out.for_each_row(&kernel, length, x.layout.rows(), Cost::moving(&[x.layout; 2]))
     })

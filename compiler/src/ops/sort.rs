@@ -4,7 +4,7 @@ use ggbay_core::{Op, Tensor};
 
 use super::Choice;
 use super::site::{Site, is_floats, need};
-use crate::kernel::{Ptr, Scratch, kernel};
+use crate::kernel::{Divisor, Grid, Ptr, Scratch, kernel};
 use crate::plan::Cost;
 
 /// Keys that a work-group sorts in local memory, in half of the least that a device has.
@@ -20,6 +20,8 @@ kernel! {
             /// Where keys go, if runs are still to be merged.
             to: Option<Ptr<u64>>,
             x: Tensor,
+            runs: Divisor,
+            rows: Grid,
             flip: u32,
         }
     }
@@ -53,7 +55,8 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
     site.ready(|out| {
         let keys = out.scratch(Scratch::Work, 2 * bytes);
         let [mut to, mut from] = [keys, keys.plus(bytes)].map(Ptr::from);
-        let first = SortRuns { run: RUN, dst, to: (bytes > 0).then_some(to), x, flip };
+        let (runs, rows) = (Divisor(length.div_ceil(RUN)), Grid::of_rows(&x.layout));
+        let first = SortRuns { run: RUN, dst, to: (bytes > 0).then_some(to), x, runs, rows, flip };
         let threads = if length <= 64 { 64 } else { 256 };
         out.launch(&first, threads, x.layout.rows() * length.div_ceil(RUN), cost);
         for run in (0..).map(|pass| RUN << pass).take_while(|&run| run < length) {

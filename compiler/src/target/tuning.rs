@@ -54,16 +54,17 @@ knobs! {
     /// Groups of each row that a thread has under way.
     vector_depth: [1, 2, 4], default [1, 1];
     /// The bytes of each row that those may hold; too many spill registers.
-    vector_bytes: [40, 54, 80], default [40, 40];
+    vector_bytes: [40, 54, 80, 108], default [40, 40];
     /// The most threads that share a row where each column has its own work-groups, as with experts.
-    vector_set_lanes: [8, 16, 32, 64], default [64, 64];
+    vector_set_lanes: [8, 16, 32, 64], default [8, 64];
     /// Threads on each compute unit, where work-groups stage columns for themselves.
     vector_occupancy: [256, 512, 1024, 1536, 2048], default [1024, 256];
-    /// The depth up to which the first weights load during that staging.
-    vector_early: [0, 1, 2], default [0, 0];
+    /// The depth up to which the first weights load during that staging, on a device with shuffles.
+    vector_early: [0, 1, 2, 4], default [0, 0];
     /// Threads on each compute unit, up to which more threads share each row.
     vector_fill: [0, 512, 1024, 2048, 4096], default [1024, 0];
-    /// Whether work-groups stage columns for themselves, where local memory allows.
+    /// Whether work-groups stage columns for themselves wherever local memory allows, and not only
+    /// for the smallest products.
     vector_local: [0, 1], default [0, 1];
     /// Whether columns become 8-bit integers although the device has no dot-product instruction.
     vector_integer: [0, 1], default [0, 0];
@@ -127,6 +128,11 @@ knobs! {
     /// Whether a model's kernels for other batch sizes are built while the host is idle. They are
     /// where the driver builds several at once, so that the host never waits for one of them.
     build_ahead: [0, 1], default [0, 0];
+    /// Whether a launch passes null where it would repeat its first buffer, for the kernel to put
+    /// right. NVIDIA's driver takes a twentieth of a launch's time for each buffer.
+    null_repeats: [0, 1], default [0, 0];
+    /// Threads that copy large writes into pinned memory. With 0, that is left to the driver.
+    upload_threads: [0, 2, 4, 8, 16], default [0, 0];
     /// Launches between flushes of the queue.
     flush_every: [1, 4, 16, 64, 4096], default [64, 64];
 }

@@ -52,6 +52,9 @@ pub struct Vendor {
     pub intrinsics: Option<Source>,
     /// Changes the defaults, where its capabilities are in use.
     pub tune: fn(&mut Tuning, &Facts, &Capabilities),
+    /// For a kernel's name and threads, a build option that lets it have more registers. The
+    /// kernel then declares no size of work-group, which would override the option.
+    pub registers: fn(&str, usize) -> Option<&'static str>,
     pub retarget: Option<Retarget>,
 }
 
@@ -64,6 +67,7 @@ impl Vendor {
             probe: |_, _, _| None,
             intrinsics: None,
             tune: |_, _, _| {},
+            registers: |_, _| None,
             retarget: None,
         }
     }

@@ -61,7 +61,7 @@ fn every_kernel_of_the_checks_is_well_formed_on_every_kind_of_device() {
         made_up::ALL.iter().flat_map(|target| variants(&target(), &graphs)).collect();
     let mut by_version: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for variant in &variants {
-        let version = variant.options().to_str().unwrap().split(' ').next().unwrap();
+        let version = variant.options().split(' ').next().unwrap().to_owned();
         by_version.entry(version).or_default().push(variant);
     }
     let cores = std::thread::available_parallelism().unwrap().get();
@@ -70,7 +70,7 @@ fn every_kernel_of_the_checks_is_well_formed_on_every_kind_of_device() {
         all += &std::thread::scope(|scope| {
             let parts = variants.chunks(variants.len().div_ceil(cores));
             let threads: Vec<_> =
-                parts.map(|part| scope.spawn(|| complaints(version, part))).collect();
+                parts.map(|part| scope.spawn(|| complaints(&version, part))).collect();
             threads.into_iter().map(|thread| thread.join().unwrap()).collect::<String>()
         });
     }

@@ -20,6 +20,7 @@ typedef struct {
     global const uint *cells;
     // `sharing` neighbouring heads have the same keys, values and mask.
     uint splits, sharing;
+    Sharing of_keys, of_values;
 } Attention;
 
 // Where a head of one sequence finds its keys and values.
@@ -31,8 +32,8 @@ typedef struct {
 
 INLINE Cache open_cache(Attention a, uint head, uint batch) {
     Cache c;
-    c.k_at = (uint2)(head, batch) / (a.q.ne.zw / a.k.ne.zw);
-    c.v_at = (uint2)(head, batch) / (a.q.ne.zw / a.v.ne.zw);
+    c.k_at = shared_matrix(a.of_keys, (uint2)(head, batch));
+    c.v_at = shared_matrix(a.of_values, (uint2)(head, batch));
     c.cells = HAS_CELLS ? a.cells + (ulong)batch * a.mask.ne.x : a.cells;
     c.rows = a.k.ne.y;
     return c;

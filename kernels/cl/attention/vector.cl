@@ -17,7 +17,7 @@ KERNEL attention_vector(PARAMETERS) {
     local float sums[TEAMS * DV8];
     local float totals[TEAMS], top_scratch[GROUP_SCRATCH];
     const uint thread = get_local_id(0), team = thread / LANES, e = thread % LANES * 8;
-    const uint4 job = unravel(get_group_id(0), (uint4)(a.q.ne.z / HEADS, a.splits, a.q.ne.y, a.q.ne.w));
+    const uint4 job = point_of(jobs, get_group_id(0));
     const uint head = job.x * HEADS, split = job.y, query = job.z, batch = job.w;
     const Cache cache = open_cache(a, head, batch);
     global const uchar *masks = mask_row(a.mask, query, head, batch);

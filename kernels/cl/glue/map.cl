@@ -2,7 +2,7 @@
 // quotient, which is found by a multiplier and a shift.
 
 INLINE uint TY_share(uint3 dimension, uint n) {
-    return ((mul_hi(n, dimension.x) + n) >> dimension.y) * dimension.z;
+    return quotient(n, dimension) * dimension.z;
 }
 
 INLINE uint TY_index(const Glue *g, uint n) {

@@ -7,10 +7,22 @@ INLINE void reduce_row(Glue *g, uint row, const uint lanes, local float *scratch
     GLUE_REDUCTIONS(REDUCE)
 }
 
-// Stores element `n` of each result. All loads come first, since a result may replace an operand.
-INLINE void store_results(const Glue *g, uint n) {
-#define COMPUTE(number) const float4 result##number = TERM(number, result)(g, n);
-#define KEEP(number) TERM(number, store)(g, n, result##number);
-    GLUE_STORES(COMPUTE)
+// An element of each value that is stored. All are found first, since one may replace an operand.
+typedef struct {
+#define DECLARE(number) float4 of##number;
+    GLUE_STORES(DECLARE)
+    uint n;
+} Results;
+
+INLINE Results find_results(const Glue *g, uint n) {
+    Results results;
+    results.n = n;
+#define FIND(number) results.of##number = TERM(number, result)(g, n);
+    GLUE_STORES(FIND)
+    return results;
+}
+
+INLINE void keep_results(const Glue *g, Results results) {
+#define KEEP(number) TERM(number, store)(g, results.n, results.of##number);
     GLUE_STORES(KEEP)
 }

@@ -6,14 +6,20 @@
 //   ARGUMENTS    a statement that unpacks it into variables with the fields' names. An absent one
 //                is zero or null, and a group of fields fills the struct of its type's name
 //   BUILD_name   which tells a file of several kernels the one that is wanted
-//   THREADS      the work-group's size, and the switches of vendor/portable.cl
+//   THREADS      the work-group's size, which with SIZED the compiler is told
+//   NULL_REPEATS a buffer that is null stands for the first
+//   the switches of vendor/portable.cl
 //
 // The compiler crate also resolves #include, once for each file. Files that depend on a weight
 // type name everything TY_…, and are included once for each operand, with that operand's prefix
 // in place of TY. A file with no such prefix of its own gives one: #include A "file.cl".
 
 #define INLINE static inline __attribute__((always_inline))
+#if SIZED
 #define ENTRY kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) IN_WAVES_OF(SHUFFLE_LANES) void
+#else
+#define ENTRY kernel void
+#endif
 // chain.cl has other forms of these four.
 #if !CHAINED
 #define KERNEL ENTRY
@@ -21,6 +27,7 @@
 #define GLOBAL_ID get_global_id(0)
 #define LOCAL(type, name, count) local type name[count]
 #endif
+#define BUFFER(buffer) (NULL_REPEATS && !buffer ? buffer0 : buffer)
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLL PRAGMA(unroll)
 #define UNROLL_BY(count) PRAGMA(unroll count)

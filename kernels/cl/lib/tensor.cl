@@ -1,5 +1,7 @@
 // Tensors, and their elements as floats.
 
+#include "lib/divisor.cl"
+
 // ggml's numbers for the plain types, and the type of a tensor that is absent.
 #define F32 0
 #define F16 1
@@ -142,9 +144,17 @@ INLINE void store4(global uchar *p, int type, float4 x) {
 }
 
 // A row index. One that is negative or huge comes back past every tensor.
-INLINE uint load_index(global const uchar *p, int type) {
+INLINE uint index_from(uint2 words) {
+    return words.y != 0 ? UINT_MAX : words.x;
+}
+
+INLINE uint2 load_index_words(global const uchar *p, int type) {
     global const uint *words = (global const uint *)p;
-    return type == I64 && words[1] != 0 ? UINT_MAX : words[0];
+    return (uint2)(words[0], type == I64 ? words[1] : 0);
+}
+
+INLINE uint load_index(global const uchar *p, int type) {
+    return index_from(load_index_words(p, type));
 }
 
 INLINE uint get_index(Tensor ids, uint4 i) {

@@ -7,5 +7,7 @@ KERNEL glue(PARAMETERS) {
     const uint team = get_local_id(0) / LANES, row = GROUP_ID * share + team;
     reduce_row(&program, min(row, rows - 1), LANES, scratch);
     const uint end = team < share && row < rows ? length : 0;
-    for (uint e = get_local_id(0) % LANES * UNIT; e < end; e += LANES * UNIT) store_results(&program, row * length + e);
+    UNROLL_BY(1) for (uint e = get_local_id(0) % LANES * UNIT; e < end; e += LANES * UNIT) {
+        keep_results(&program, find_results(&program, row * length + e));
+    }
 }

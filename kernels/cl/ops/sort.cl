@@ -3,10 +3,10 @@
 // number of keys below it. Runs of RUN keys are sorted by counting, then merged in pairs.
 
 // Stores a key for the next merge or, if its run is the whole row, stores its index.
-INLINE void place_key(Tensor dst, global ulong *keys, uint row, uint length, uint run, uint first, uint place, ulong key) {
+INLINE void place_key(Tensor dst, uint4 start, global ulong *keys, uint row, uint length, uint run, uint first, uint place, ulong key) {
     if (place >= dst.ne.x) return;
     if (run < length) keys[(ulong)row * length + first + place] = key;
-    else *(global uint *)(at(dst, unravel_row(row, dst.ne)) + place * dst.nb.x) = (uint)key;
+    else *(global uint *)(at(dst, start) + place * dst.nb.x) = (uint)key;
 }
 
 #ifdef BUILD_sort_merge
@@ -24,7 +24,7 @@ KERNEL sort_merge(PARAMETERS) {
         if (keys[other + middle] < key) low = middle + 1;
         else high = middle;
     }
-    place_key(dst, to, row, length, 2 * run, (own & ~1u) * run, i % run + low, key);
+    place_key(dst, unravel_row(row, dst.ne), to, row, length, 2 * run, (own & ~1u) * run, i % run + low, key);
 }
 #endif
 
@@ -33,19 +33,19 @@ KERNEL sort_merge(PARAMETERS) {
 KERNEL sort_runs(PARAMETERS) {
     ARGUMENTS;
     LOCAL(ulong, keys, RUN);
-    const uint runs = CEIL_DIV(x.ne.x, RUN), row = (uint)GROUP_ID / runs;
-    const uint first = (uint)GROUP_ID % runs * RUN, count = min((uint)RUN, x.ne.x - first);
-    global const uchar *in = at(x, unravel_row(row, x.ne));
-    for (uint i = get_local_id(0); i < count; i += THREADS) {
-        const uint bits = as_uint(get_in(x, in, first + i));
+    const uint row = quotient(GROUP_ID, runs), first = ((uint)GROUP_ID - row * runs.z) * RUN;
+    const uint count = min((uint)RUN, x.ne.x - first);
+    const uint4 start = row_start(rows, row);
+    UNROLL_BY(1) for (uint i = get_local_id(0); i < count; i += THREADS) {
+        const uint bits = as_uint(get_in(x, at(x, start), first + i));
         keys[i] = upsample(bits ^ (bits >> 31 ? UINT_MAX : 1u << 31) ^ flip, first + i);
     }
     BARRIER;
-    for (uint i = get_local_id(0); i < count; i += THREADS) {
+    UNROLL_BY(1) for (uint i = get_local_id(0); i < count; i += THREADS) {
         const ulong key = keys[i];
         uint place = 0;
         for (uint j = 0; j < count; j++) place += keys[j] < key;
-        place_key(dst, to, row, x.ne.x, RUN, first, place, key);
+        place_key(dst, start, to, row, x.ne.x, RUN, first, place, key);
     }
 }
 #endif

@@ -14,12 +14,15 @@ typedef struct {
     } twin;
     // Added to each column, and to each element.
     global const float *bias, *residual;
-    // The size of a head that rotates.
-    uint head;
+    // With HAS_ADDS, whether the residual is there.
+    uint adds;
+    // The pairs in a head that rotates.
+    Divisor head;
     // The row indices for a write to a cache, and that cache's rows.
     struct {
         global const uchar *ids;
-        uint length, rows, stride;
+        Divisor length;
+        uint rows, stride;
     } cache;
     // For scatter.cl: the place of the first column, the planes of an image and their size, and the
     // places and phases along each side.
@@ -28,6 +31,8 @@ typedef struct {
         uint2 size, places, phases;
     } scatter;
 } Part;
+
+#define ADDS_RESIDUAL(TYPE, p) (TYPE##HAS_RESIDUAL && (!TYPE##HAS_ADDS || (p).adds))
 
 INLINE Tensor twin_of(Part p) {
     p.w.data = p.twin.data;

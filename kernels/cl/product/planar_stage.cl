@@ -8,8 +8,8 @@
 #include "product/source.cl"
 
 // Eight elements, or zeros past the last group.
-INLINE float8 load_eight(Source source, ulong column, uint e, float *squares) {
-    const bool inside = e / 32 < CEIL_DIV(source.x.ne.x, 32);
+INLINE float8 load_eight(const Source *source, ulong column, uint e, float *squares) {
+    const bool inside = e / 32 < CEIL_DIV(source->x.ne.x, 32);
     float own = 0.0f;
     const float4 lo = source_load4(source, column, inside ? e : 0, &own), hi = source_load4(source, column, inside ? e + 4 : 0, &own);
     *squares += inside ? own : 0.0f;
@@ -59,16 +59,16 @@ KERNEL stage_planar(PARAMETERS) {
     const float2 scales = 1.0f;
     for (uint group = thread; group < groups; group += THREADS) {
         float8 x[4];
-        UNROLL for (uint n = 0; n < 4; n++) x[n] = load_eight(source, column, 32 * group + 8 * n, &squares);
+        UNROLL for (uint n = 0; n < 4; n++) x[n] = load_eight(&source, column, 32 * group + 8 * n, &squares);
         store_bytes(planes + group * PLANES * pitch, pitch, x);
     }
 #else
     float largest = 0.0f, again = 0.0f;
-    for (uint n = thread; n < 4 * groups; n += THREADS) largest = fmax(largest, largest_of(load_eight(source, column, 8 * n, &squares)));
+    for (uint n = thread; n < 4 * groups; n += THREADS) largest = fmax(largest, largest_of(load_eight(&source, column, 8 * n, &squares)));
     const float2 scales = scales_for(group_max(largest, scratch));
-    for (uint n = thread; n < 4 * groups; n += THREADS) planes[n * pitch] = to_halves8(load_eight(source, column, 8 * n, &again) * scales.x);
+    for (uint n = thread; n < 4 * groups; n += THREADS) planes[n * pitch] = to_halves8(load_eight(&source, column, 8 * n, &again) * scales.x);
 #endif
-    keep_column(source, column, THREADS, 0, 1);
-    const float factor = norm_factor(source, squares, THREADS, scratch) * scales.y;
+    keep_column(&source, column);
+    const float factor = norm_factor(&source, squares, THREADS, scratch) * scales.y;
     if (thread == 0) factors[batch * pitch + place] = factor;
 }

@@ -2,6 +2,7 @@
 // Where the glue ends in an RMS norm and its weights, GLUE_RESULT leaves the norm's factor out, and
 // GLUE_SQUARED is what the norm reads. The product then scales its results by `norm_factor`.
 // With X_ALIGNED, rows are dense, whole groups, and aligned for loads of four.
+// It is passed by address: after many copies, NVIDIA's compiler keeps its padding in memory.
 
 typedef struct {
     Tensor x;
@@ -27,14 +28,21 @@ INLINE ulong open_column(Source *s, uint4 i, const uint lanes, local float *scra
 #endif
 }
 
-// Stores those of the glue's values that others read too. `teams` have opened this column, and
-// this one has `rank` among them. Its last threads start, since they have the least to stage.
-INLINE void keep_column(Source s, ulong column, const uint lanes, uint rank, uint teams) {
+// Those of the glue's values at elements e to e + 3 that others read too. Found beside source_load4,
+// and before any store, they share its work.
 #if HAS_GLUE
-    const uint lane = lanes - 1 - get_local_id(0) % lanes, run = min(lanes, 32u);
-    const uint first = (lane / run * teams + rank) * run + lane % run;
-    for (uint e = 4 * first; e < s.x.ne.x; e += 4 * lanes * teams) store_results(&s.glue, (uint)column + e);
+typedef Results Kept;
+#define FIND_KEPT(s, column, e) find_results(&(s)->glue, (uint)column + (e))
+#define STORE_KEPT(s, kept) keep_results(&(s)->glue, kept)
+#else
+typedef uint Kept;
+#define FIND_KEPT(s, column, e) 0
+#define STORE_KEPT(s, kept) (void)0
 #endif
+
+// The work-group stores all of them for its column.
+INLINE void keep_column(const Source *s, ulong column) {
+    for (uint e = 4 * get_local_id(0); e < s->x.ne.x; e += 4 * THREADS) STORE_KEPT(s, FIND_KEPT(s, column, e));
 }
 
 // Elements e to e + 3 of a column; in an unaligned one, 0 past its end.
@@ -53,20 +61,20 @@ INLINE float4 column_load4(global const uchar *column, Tensor x, uint e) {
 }
 
 // The same of an open column. Adds to `squares` what a norm needs.
-INLINE float4 source_load4(Source s, ulong column, uint e, float *squares) {
+INLINE float4 source_load4(const Source *s, ulong column, uint e, float *squares) {
 #if HAS_GLUE
-    const float4 normed = TERM(GLUE_SQUARED, value)(&s.glue, (uint)column + e);
+    const float4 normed = TERM(GLUE_SQUARED, value)(&s->glue, (uint)column + e);
     if (HAS_EPS) *squares += sum4(normed * normed);
-    return TERM(GLUE_RESULT, value)(&s.glue, (uint)column + e);
+    return TERM(GLUE_RESULT, value)(&s->glue, (uint)column + e);
 #else
-    return column_load4(s.x.data + column, s.x, e);
+    return column_load4(s->x.data + column, s->x, e);
 #endif
 }
 
 // Called by the whole work-group, with each thread's part of the squares of its team's column.
-INLINE float norm_factor(Source s, float squares, const uint lanes, local float *scratch) {
+INLINE float norm_factor(const Source *s, float squares, const uint lanes, local float *scratch) {
 #if HAS_EPS
-    return 1.0f / sqrt(row_reduce(squares, lanes, false, scratch) / s.x.ne.x + s.eps);
+    return 1.0f / sqrt(row_reduce(squares, lanes, false, scratch) / s->x.ne.x + s->eps);
 #else
     return 1.0f;
 #endif

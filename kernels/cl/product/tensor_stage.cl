@@ -4,13 +4,13 @@
 #include "product/source.cl"
 #include "product/tensor_layout.cl"
 
-INLINE void load_piece(float4 *x, Source source, ulong column, uint n, float *squares) {
+INLINE void load_piece(float4 *x, const Source *source, ulong column, uint n, float *squares) {
     UNROLL for (uint i = 0; i < 4; i++) {
         const uint e = run_of_piece(n, i);
         float own = 0.0f;
-        const float4 value = source_load4(source, column, e < source.x.ne.x ? e : 0, &own);
-        x[i] = e < source.x.ne.x ? value : (float4)(0.0f);
-        *squares += e < source.x.ne.x ? own : 0.0f;
+        const float4 value = source_load4(source, column, e < source->x.ne.x ? e : 0, &own);
+        x[i] = e < source->x.ne.x ? value : (float4)(0.0f);
+        *squares += e < source->x.ne.x ? own : 0.0f;
     }
 }
 
@@ -39,17 +39,17 @@ KERNEL stage_tensor(PARAMETERS) {
     float4 held[HELD][4], other[4];
     float squares = 0.0f, largest = 0.0f;
     UNROLL for (uint h = 0; h < HELD; h++) {
-        load_piece(held[h], source, column, thread + h * THREADS, &squares);
+        load_piece(held[h], &source, column, thread + h * THREADS, &squares);
         largest = fmax(largest, largest_of(held[h]));
     }
     for (uint n = thread + HELD * THREADS; n < pieces; n += THREADS) {
-        load_piece(other, source, column, n, &squares);
+        load_piece(other, &source, column, n, &squares);
         largest = fmax(largest, largest_of(other));
     }
-    keep_column(source, column, THREADS, 0, 1);
+    keep_column(&source, column);
     const float2 scales = scales_for(group_max(largest, scratch));
     const float shrink = scales.x, grow = scales.y;
-    const float factor = norm_factor(source, squares, THREADS, scratch) * grow;
+    const float factor = norm_factor(&source, squares, THREADS, scratch) * grow;
     if (thread == 0) factors[batch * padded + place] = factor;
 
     global uint4 *panel = staged + (ulong)batch * chunks * pitch + place / 8 * 128;
@@ -57,7 +57,7 @@ KERNEL stage_tensor(PARAMETERS) {
         if (thread + h * THREADS < pieces) store_piece(panel, pitch, place % 8, thread + h * THREADS, held[h], shrink);
     }
     for (uint n = thread + HELD * THREADS; n < pieces; n += THREADS) {
-        load_piece(other, source, column, n, &squares);
+        load_piece(other, &source, column, n, &squares);
         store_piece(panel, pitch, place % 8, n, other, shrink);
     }
 }

@@ -83,15 +83,17 @@ INLINE void weight_fragments(uint (*a)[4], const A_Group *w, const uint4 *scales
 }
 
 // Turns the sums of the warp's fragment (m, n) into results. This only loads.
-INLINE void finish_fragment(const Tile *t, uint m, uint n, float *sums) {
-    const uint rows = t->part.w.ne.y, first = t->column + 8 * n + get_local_id(0) % 4 * 2;
+INLINE void scale_fragment(const Tile *t, uint n, float *sums) {
+    const uint first = t->column + 8 * n + get_local_id(0) % 4 * 2;
     const float2 factors = t->columns.is_void ? (float2)(0.0f) : *(global const float2 *)(t->factors + first);
+    UNROLL for (uint i = 0; i < 4; i++) sums[i] *= i % 2 ? factors.y : factors.x;
+}
+
+INLINE void add_to_fragment(const Tile *t, uint m, uint n, bool adds, float *sums) {
+    const uint rows = t->part.w.ne.y, first = t->column + 8 * n + get_local_id(0) % 4 * 2;
     UNROLL for (uint i = 0; i < 4; i++) {
-        sums[i] *= i % 2 ? factors.y : factors.x;
-#if A_HAS_BIAS || A_HAS_RESIDUAL
         const uint column = result_column(t->columns, first + i % 2), row = min(t->row + m * FRAG_ROWS + i / 2 * 8, rows - 1);
-        sums[i] += addend(t->part, A_HAS_BIAS, A_HAS_RESIDUAL, row, (column == NO_COLUMN ? 0 : column) * rows + row);
-#endif
+        sums[i] += addend(t->part, A_HAS_BIAS, adds, row, (column == NO_COLUMN ? 0 : column) * rows + row);
     }
 }
 
@@ -119,11 +121,10 @@ INLINE void store_fragment(const Tile *t, uint m, uint n, const float *results) 
 // A load cannot start before an earlier store that might alias it, so fragments go in runs.
 INLINE void store_all(const Tile *t, float (*sums)[FRAGS_N][4]) {
     UNROLL for (uint first = 0; first < FRAGS_N; first += 4) {
-        UNROLL for (uint f = 0; f < 4 * FRAGS_M; f++) {
-            finish_fragment(t, f % FRAGS_M, first + f / FRAGS_M, sums[f % FRAGS_M][first + f / FRAGS_M]);
-        }
-        UNROLL for (uint f = 0; f < 4 * FRAGS_M; f++) {
-            store_fragment(t, f % FRAGS_M, first + f / FRAGS_M, sums[f % FRAGS_M][first + f / FRAGS_M]);
-        }
+#define EACH_FRAGMENT UNROLL for (uint m = 0; m < FRAGS_M; m++) UNROLL for (uint n = first; n < first + 4; n++)
+        const bool adds = ADDS_RESIDUAL(A_, t->part);
+        EACH_FRAGMENT scale_fragment(t, n, sums[m][n]);
+        if (A_HAS_BIAS || adds) EACH_FRAGMENT add_to_fragment(t, m, n, adds, sums[m][n]);
+        EACH_FRAGMENT store_fragment(t, m, n, sums[m][n]);
     }
 }

@@ -5,7 +5,7 @@
 #include "product/vector_stage.cl"
 
 typedef struct {
-    Source source;
+    Source *source;
     // The coordinates of the first column, and how many are real.
     uint4 column;
     uint columns, groups;
@@ -14,19 +14,16 @@ typedef struct {
     uint first_column;
     // The column names no expert, so its products are 0.
     bool is_void;
-    // This team's rank among the `teams`, of all work-groups, that share these columns.
-    uint rank, teams;
-    // The same for this work-group, and the count of those.
-    uint2 stagers;
-    // The staged columns, once `ready`.
+    // This is the first of the work-groups that share these columns.
+    bool is_first;
+    // The staged columns, after `make_ready`.
     STAGE_SPACE uint4 *staged, *planes[COLUMNS];
     float factors[COLUMNS];
-    bool ready;
 } Job;
 
-// `scratch` is for `group_sum`.
+// `scratch` has STAGE_SCRATCH floats.
 INLINE void make_ready(Job *job, local float *scratch) {
-    const uint4 ne = job->source.x.ne, i = job->column;
+    const uint4 ne = job->source->x.ne, i = job->column;
     const uint words = PLANES * job->groups;
     UNROLL for (uint c = 0; c < COLUMNS; c++) {
         const uint real = i.y + min(c, job->columns - 1);
@@ -35,13 +32,12 @@ INLINE void make_ready(Job *job, local float *scratch) {
         job->factors[c] = as_float(job->planes[c][words].x);
 #else
         job->planes[c] = job->staged + c * words;
-        job->factors[c] = stage_column(job->planes[c], job->source, (uint4)(0, real, i.zw), job->stagers, scratch);
+        job->factors[c] = stage_column(job->planes[c], job->source, (uint4)(0, real, i.zw), job->is_first, scratch);
 #endif
     }
 #if !HAS_STAGED
     BARRIER;
 #endif
-    job->ready = true;
 }
 
 #define TEAMS (THREADS / LANES)

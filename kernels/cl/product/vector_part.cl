@@ -105,46 +105,62 @@ INLINE void TY_sum_rows(float *sums, TY_Group (*w)[2 * PAIRS], TY_Row *rows, con
     }
 }
 
-// Runs of PAIRS pairs are dealt to the teams in turn, across all matrices. This is the team's first
-// run of a matrix, when `dealt` came before.
-INLINE uint TY_first_run(const Job *job, uint dealt) {
-    return dealt == 0 ? job->rank : (job->rank + job->teams - dealt % job->teams) % job->teams;
+// The pair and the column that a lane finishes, if it is one of the first.
+INLINE uint2 TY_own_result(const Job *job, uint run) {
+    const uint own = get_local_id(0) % LANES % (PAIRS * COLUMNS);
+    return (uint2)(run * PAIRS + own / COLUMNS, job->first_column + min(own % COLUMNS, job->columns - 1));
 }
 
-INLINE void TY_multiply(Part p, Job *job, Rotation rotation, uint *dealt, local float *scratch, local float *norm_scratch) {
-    const uint lane = get_local_id(0) % LANES, pairs = TY_pair_count(p), runs = CEIL_DIV(pairs, PAIRS);
-    const uint rank = TY_first_run(job, *dealt);
-    // Each of the first lanes finishes one pair of one column.
-    const uint own = lane % (PAIRS * COLUMNS), column = own % COLUMNS;
+INLINE TY_Ending TY_own_ending(Part p, const Job *job, Rotation rotation, uint run) {
+    const uint2 own = TY_own_result(job, run);
+    return TY_ending(p, rotation, own.x, own.y, job->matrix.x);
+}
+
+// Runs of PAIRS pairs are dealt in turn to the teams of the matrix's work-groups. `share` has this
+// one's rank among those, and their count, if it `belongs` to them.
+INLINE void TY_multiply(Part p, Job *job, Rotation rotation, uint2 share, bool belongs, local float *scratch, local float *stage_scratch) {
+    const uint lane = get_local_id(0) % LANES, team = get_local_id(0) / LANES;
+    const uint pairs = TY_pair_count(p), runs = belongs ? CEIL_DIV(pairs, PAIRS) : 0;
+    // Where work-groups stay for several rounds, each gets an even share of the last one.
+    const uint rank = HAS_STAGED ? share.x * TEAMS + team : team * share.y + share.x;
+    // The ending's loads overlap the weights', unless floats take its registers.
+    const bool ends_late = INTEGER ? false : FEW_REGISTERS;
+    TY_Row rows[2 * PAIRS];
+    TY_Group w[DEPTH][2 * PAIRS];
+    TY_Ending ending;
+#if EARLY
+    if (rank < runs) {
+        TY_start(w, rows, p, job, rotation, rank * PAIRS);
+        if (!ends_late) ending = TY_own_ending(p, job, rotation, rank);
+    }
+    make_ready(job, stage_scratch);
+#endif
     // PoCL copies all that follows a barrier that might be skipped, so the first round is certain.
     uint round = 0;
     do {
-        const uint first_pair = (round + rank) * PAIRS, pair = first_pair + own / COLUMNS;
-        const bool busy = round + rank < runs;
+        const uint run = round + rank;
         float sums[2 * PAIRS * COLUMNS] = {0.0f};
-        TY_Row rows[2 * PAIRS];
-        TY_Group w[DEPTH][2 * PAIRS];
-        TY_Ending ending;
-#if EARLY
-        if (busy) TY_start(w, rows, p, job, rotation, first_pair);
-        if (!job->ready) make_ready(job, norm_scratch);
-#endif
-        if (busy) {
-            if (!EARLY) TY_start(w, rows, p, job, rotation, first_pair);
-            // Before the sums, so that its loads overlap the weights', unless floats take its registers.
-            const bool ends_late = INTEGER ? false : FEW_REGISTERS;
-            if (ends_late && !job->is_void) TY_sum_rows(sums, w, rows, job, lane);
-            ending = TY_ending(p, rotation, pair, job->first_column + min(column, job->columns - 1), job->matrix.x, job->is_void);
-            if (!ends_late && !job->is_void) TY_sum_rows(sums, w, rows, job, lane);
+        if (run < runs) {
+            if (!EARLY || round > 0) {
+                TY_start(w, rows, p, job, rotation, run * PAIRS);
+                if (!ends_late) ending = TY_own_ending(p, job, rotation, run);
+            }
+            if (!job->is_void) TY_sum_rows(sums, w, rows, job, lane);
+            if (ends_late) ending = TY_own_ending(p, job, rotation, run);
         }
+#if LANES == SHUFFLE_LANES
+        else break;
+#endif
         team_reduce(sums, 2 * PAIRS * COLUMNS, LANES, false, scratch);
 
         float2 result = 0.0f;
         UNROLL for (uint i = 0; i < PAIRS * COLUMNS; i++) {
-            if (i == own && !job->is_void) result = (float2)(sums[2 * i], sums[2 * i + 1]) * job->factors[i % COLUMNS];
+            if (i == lane) result = (float2)(sums[2 * i], sums[2 * i + 1]) * job->factors[i % COLUMNS];
         }
-        if (busy && lane == own && pair < pairs && column < job->columns) TY_finish(p, ending, result);
-        round += job->teams;
+        const uint2 own = TY_own_result(job, run);
+        if (run < runs && lane < PAIRS * COLUMNS && own.x < pairs && lane % COLUMNS < job->columns) {
+            TY_finish(p, rotation, own.x, own.y, job->is_void, ending, result);
+        }
+        round += share.y * TEAMS;
     } while (round < runs);
-    *dealt += runs;
 }

@@ -40,7 +40,7 @@ impl Compiler {
     pub(crate) fn compile(self, launch: &Launch, folder: &Path) -> Result<Report> {
         fs::create_dir_all(folder)?;
         fs::write(folder.join("kernel.cl"), launch.variant.source())?;
-        let options = launch.variant.options().to_string_lossy();
+        let options = launch.variant.options();
         let report = match self {
             Self::Amd(chip) => amd(chip, &options, launch, folder),
             Self::Intel(chip) => intel(chip, &options, launch, folder),

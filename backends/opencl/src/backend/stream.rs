@@ -164,7 +164,8 @@ impl Backend for Stream {
             self.synchronize()?;
             return buffer.write(tensor, at, &data);
         };
-        self.hold(ours.start_write(tensor, range, data)?)
+        self.busy = true;
+        ours.start_write(tensor, range, data)?.map_or(Ok(()), |transfer| self.hold(transfer))
     }
 
     fn read_async(

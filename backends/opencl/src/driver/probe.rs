@@ -50,7 +50,7 @@ impl Prober<'_> {
         self.queue.fill(&out, 0..out.size(), 0)?;
         self.queue.write(&input, 0, bytemuck::bytes_of(&ones))?;
         let bindings = Bindings { slots: &[&out, &input], ..Bindings::default() };
-        Loaded::new(&program, variant)?.start(self.queue, launch, bindings, false)?;
+        Loaded::new(&program, variant)?.start(self.queue, launch, (bindings, None), false)?;
         self.queue.read(&out, 0, bytemuck::cast_slice_mut(&mut verdicts))?;
         Ok(verdicts.iter().all(|&verdict| verdict == 1))
     }

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, Once};
 use std::thread;
@@ -13,20 +12,21 @@ use ggbay_compiler::{Facts, Variant};
 
 use super::cache::MAX_PROGRAM_BYTES;
 use super::cl::{Called, ClError, ClResult, Context, Program};
-use super::{Cache, Loaded, lock};
+use super::{Cache, Loaded, lock, side_by_side};
 
-/// Compilers recurse deeply, and expect the stack of a main thread.
-pub(crate) const COMPILER_STACK_BYTES: usize = 16 << 20;
 const MAX_COMPILERS: usize = 16;
 /// A longer wait for the compiler looks like a hang, unless it is explained.
 const PATIENCE: Duration = Duration::from_secs(1);
+
+type Slot = Mutex<Option<Arc<Program>>>;
 
 pub(crate) struct Programs {
     context: Arc<Context>,
     cache: Arc<Cache>,
     /// How many programs may be built at once.
     compilers: usize,
-    built: Mutex<HashMap<Variant, Arc<Program>>>,
+    /// A slot is locked while its program is built, so that no other thread builds it too.
+    slots: Mutex<HashMap<Variant, Arc<Slot>>>,
     explained: Once,
     trimmed: Once,
 }
@@ -35,8 +35,8 @@ impl Programs {
     pub(crate) fn new(context: Arc<Context>, cache: Arc<Cache>, facts: &Facts) -> Self {
         let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let compilers = if facts.parallel_builds { cores.min(MAX_COMPILERS) } else { 1 };
-        let (built, explained, trimmed) = (Mutex::default(), Once::new(), Once::new());
-        Self { context, cache, compilers, built, explained, trimmed }
+        let (slots, explained, trimmed) = (Mutex::default(), Once::new(), Once::new());
+        Self { context, cache, compilers, slots, explained, trimmed }
     }
 
     /// A kernel object of its own, with no arguments set.
@@ -46,47 +46,23 @@ impl Programs {
 
     /// Builds the variants that are missing, several at a time where the driver can.
     pub(crate) fn prepare<'a>(&self, variants: impl Iterator<Item = &'a Variant>) -> ClResult<()> {
-        let built = lock(&self.built);
-        let missing: HashSet<_> = variants.filter(|variant| !built.contains_key(variant)).collect();
-        drop(built);
-        let missing: Vec<_> = missing.into_iter().collect();
+        let slots = lock(&self.slots);
+        let is_ready = |slot: &Arc<Slot>| slot.try_lock().is_ok_and(|program| program.is_some());
+        let missing: HashSet<_> =
+            variants.filter(|variant| !slots.get(variant).is_some_and(is_ready)).collect();
+        drop(slots);
         thread::scope(|scope| {
             let (_working, done) = mpsc::channel();
             if !missing.is_empty() && !self.explained.is_completed() {
                 let _ = thread::Builder::new().spawn_scoped(scope, move || self.explain(&done));
             }
-            self.build_all(&missing, &|| true)
+            let built = side_by_side(missing.into_iter(), self.compilers, |it| self.program(it));
+            built.into_iter().try_for_each(|program| program.map(drop))
         })
-    }
-
-    /// Builds variants that nobody waits for, asking before each. An error shows when one is needed.
-    pub(crate) fn prepare_while(&self, variants: &[Variant], goes_on: impl Fn() -> bool + Sync) {
-        let _ = self.build_all(&variants.iter().collect::<Vec<_>>(), &goes_on);
     }
 
     pub(crate) fn compilers(&self) -> usize {
         self.compilers
-    }
-
-    fn build_all(
-        &self,
-        variants: &[&Variant],
-        goes_on: &(dyn Fn() -> bool + Sync),
-    ) -> ClResult<()> {
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let taken = std::iter::from_fn(|| variants.get(next.fetch_add(1, Ordering::Relaxed)));
-            let wanted = taken.take_while(|_| goes_on());
-            wanted.map(|variant| self.program(variant).map(drop)).fold(Ok(()), Result::and)
-        };
-        thread::scope(|scope| {
-            let builder = || thread::Builder::new().stack_size(COMPILER_STACK_BYTES);
-            let spawn = |_| builder().spawn_scoped(scope, work).ok();
-            let others: Vec<_> =
-                (1..self.compilers.min(variants.len())).filter_map(spawn).collect();
-            let own = work();
-            others.into_iter().filter_map(|other| other.join().ok()).fold(own, Result::and)
-        })
     }
 
     /// Says once why nothing happens, unless the other end of `done` is soon dropped.
@@ -99,18 +75,17 @@ impl Programs {
     }
 
     fn program(&self, variant: &Variant) -> ClResult<Arc<Program>> {
-        if let Some(program) = lock(&self.built).get(variant) {
-            return Ok(program.clone());
-        }
-        let program = Arc::new(self.build(variant)?);
-        Ok(lock(&self.built).entry(variant.clone()).or_insert(program).clone())
+        let slot = lock(&self.slots).entry(variant.clone()).or_default().clone();
+        let mut slot = lock(&slot);
+        let program = slot.take().map_or_else(|| self.build(variant).map(Arc::new), Ok)?;
+        Ok(slot.insert(program).clone())
     }
 
     fn build(&self, variant: &Variant) -> ClResult<Program> {
         let (source, options) = (variant.source(), variant.options());
         let entry = Cache::entry("program", &format!("{options:?}\n{source}"));
         if let Some(binary) = self.cache.load(&entry) {
-            match Program::from_binary(&self.context, &binary, options) {
+            match Program::from_binary(&self.context, &binary, &options) {
                 Ok(program) => {
                     self.cache.touch(&entry);
                     return Ok(program);
@@ -132,7 +107,7 @@ impl Programs {
 /// Builds a variant's source, with its vendor's second pass if it asks for one.
 pub(super) fn compile(context: &Context, variant: &Variant, source: &str) -> ClResult<Program> {
     let build = || {
-        let program = Program::from_source(context, source, variant.options())?;
+        let program = Program::from_source(context, source, &variant.options())?;
         let Some(retarget) = variant.retarget().filter(|retarget| source.contains(retarget.mark))
         else {
             return Ok(program);
@@ -140,7 +115,7 @@ pub(super) fn compile(context: &Context, variant: &Variant, source: &str) -> ClR
         let second = program.binary().as_deref().and_then(retarget.rewrite);
         let second = second.ok_or(CL_INVALID_BINARY).called("clGetProgramInfo");
         let second = second.map_err(|error| error.about("the binary is for another target"))?;
-        Program::from_binary(context, second.as_bytes(), variant.options())
+        Program::from_binary(context, second.as_bytes(), &variant.options())
     };
     build().map_err(|error: ClError| {
         let detail = format!("{variant}: {}", error.detail);

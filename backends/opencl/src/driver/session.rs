@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use ggbay_compiler::{Target, Tuning};
-use ggbay_core::Result;
+use ggbay_core::{HostMemory, Result};
 
 use super::cl::{ClError, ClResult, Context, Queue};
 use super::limits::Limits;
@@ -50,6 +50,11 @@ impl Session {
     /// Names this device in a driver's error.
     pub(crate) fn check<T>(&self, result: ClResult<T>) -> Result<T> {
         result.map_err(|error| error.on(&self.name))
+    }
+
+    /// Zeros in host memory that the driver has pinned.
+    pub(crate) fn pin(&self, size: usize) -> Result<HostMemory> {
+        self.check(self.context.alloc_pinned(size).and_then(|mem| self.queue.map(mem, size)))
     }
 
     /// What `ggbay tune` stored, or else the defaults.

@@ -6,8 +6,9 @@ use std::sync::{Arc, Weak};
 
 use ggbay_core::{Buffer, BufferType, Error, Layout, ReadGuard, Region, Result, WriteGuard};
 
+use super::relay::Relay;
 use super::{DeviceBytes, LazyShared, Shared};
-use crate::driver::{ClResult, Mem, Queue, Transfer};
+use crate::driver::{ClResult, Mem, Queue, Session, Transfer};
 
 /// A cache line on most GPUs, and more than any vector load needs.
 const ALIGNMENT: usize = 128;
@@ -61,16 +62,27 @@ impl ClBuffer {
             .filter(|ours| std::ptr::eq(&*ours.shared, shared))
     }
 
+    /// Starts a write, and gives the transfer if that still needs the data.
     pub(crate) fn start_write(
         &self,
         tensor: &Region,
         range: Range<usize>,
         data: ReadGuard,
-    ) -> Result<Transfer> {
+    ) -> Result<Option<Transfer>> {
+        if Relay::suits(self.shared.session(), &data) {
+            return self.write_range(tensor, range, &data).map(|()| None);
+        }
         let (start, target) = (range.start, (range, Some(&tensor.layout)));
         self.bytes.rewrite(&mut self.shared.workspace(), target, |queue, mem| {
-            queue.start_write(mem, start, data)
+            queue.start_write(mem, start, data).map(Some)
         })
+    }
+
+    fn write_range(&self, tensor: &Region, range: Range<usize>, data: &[u8]) -> Result<()> {
+        let (workspace, mem) = (&mut *self.shared.workspace(), self.bytes.mem());
+        let (start, target) = (range.start, (range, Some(&tensor.layout)));
+        let write = |_: &Session| self.shared.write(mem, start, data);
+        self.bytes.packing(workspace).rewrite(workspace, mem, target, write)
     }
 
     /// Starts a read, or hands the memory back if part of the range is repacked.
@@ -107,7 +119,7 @@ impl Drop for ClBuffer {
     }
 }
 
-/// Fills, copies and small writes return once they are enqueued, which comes to the same as being
+/// Fills, copies and most writes return once they are enqueued, which comes to the same as being
 /// complete: every other access follows them in the queue.
 impl Buffer for ClBuffer {
     fn size(&self) -> usize {
@@ -119,8 +131,8 @@ impl Buffer for ClBuffer {
     }
 
     fn write(&self, tensor: &Region, at: usize, data: &[u8]) -> Result<()> {
-        let target = (tensor.locate(at, data.len(), self.size)?, Some(&tensor.layout));
-        self.change(target, |queue, mem, range| queue.write(mem, range.start, data))
+        let range = tensor.locate(at, data.len(), self.size)?;
+        if range.is_empty() { Ok(()) } else { self.write_range(tensor, range, data) }
     }
 
     fn read(&self, tensor: &Region, at: usize, into: &mut [u8]) -> Result<()> {

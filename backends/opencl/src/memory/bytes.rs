@@ -34,7 +34,7 @@ impl DeviceBytes {
         target: (Range<usize>, Option<&Layout>),
         write: impl FnOnce(&Queue, &Mem) -> ClResult<T>,
     ) -> Result<T> {
-        let write = |session: &Session| write(&session.queue, self.mem());
+        let write = |session: &Session| session.check(write(&session.queue, self.mem()));
         self.packing(workspace).rewrite(workspace, self.mem(), target, write)
     }
 

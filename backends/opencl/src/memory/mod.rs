@@ -5,6 +5,7 @@ mod bytes;
 mod heap;
 mod packing;
 mod pinned;
+mod relay;
 mod shared;
 mod workspace;
 

@@ -98,7 +98,7 @@ impl Packing {
         workspace: &mut Workspace,
         mem: &Mem,
         (range, tensor): (Range<usize>, Option<&Layout>),
-        write: impl FnOnce(&Session) -> ClResult<T>,
+        write: impl FnOnce(&Session) -> Result<T>,
     ) -> Result<T> {
         let rows = tensor.map(|layout| (layout.dtype(), layout.shape()[0]));
         let mut kept = Vec::new();
@@ -122,7 +122,7 @@ impl Packing {
         let mut cut = ends.filter(|&slab| !contains(&range, slab));
         let unpacked = cut.try_for_each(|slab| in_place(workspace, mem, slab, State::Plain));
         let done = unpacked.and_then(|()| {
-            let written = workspace.session().check(write(workspace.session()));
+            let written = write(workspace.session());
             let mut touched = kept.iter().flat_map(|&(_, touched)| chunks(touched));
             touched.try_for_each(|chunk| in_place(workspace, mem, chunk, State::Packed))?;
             Ok(written)
@@ -251,9 +251,10 @@ fn to_scratch<'a>(
     let (session @ Session { programs, queue, .. }, slots) = (workspace.session(), [mem]);
     for launch in &work.launches {
         let loaded = programs.load(&launch.variant);
-        session.check(
-            loaded.and_then(|mut it| it.start(queue, launch, workspace.bind(&slots), false)),
-        )?;
+        session
+            .check(loaded.and_then(|mut it| {
+                it.start(queue, launch, (workspace.bind(&slots), None), false)
+            }))?;
     }
     session.check(workspace.bind(&[]).resolve(Memory::Scratch(Scratch::Work), chunk.range().len()))
 }

@@ -17,13 +17,6 @@ impl PinnedBufferType {
         let name = format!("{}_Host", device.name);
         Arc::new_cyclic(|this| Self { name, device, this: this.clone() })
     }
-
-    fn pin(&self, size: usize) -> Result<HostMemory> {
-        let shared = self.device.get()?;
-        let session = shared.session();
-        session
-            .check(session.context.alloc_pinned(size).and_then(|mem| session.queue.map(mem, size)))
-    }
 }
 
 impl BufferType for PinnedBufferType {
@@ -41,8 +34,8 @@ impl BufferType for PinnedBufferType {
 
     /// Gives ordinary memory where the driver will not pin: only speed is lost.
     fn alloc(&self, size: usize) -> Result<Arc<dyn Buffer>> {
-        let pinned =
-            self.pin(size).inspect_err(|error| log::debug!("{size} bytes stay unpinned: {error}"));
+        let pinned = self.device.get().and_then(|shared| shared.session().pin(size));
+        let pinned = pinned.inspect_err(|error| log::debug!("{size} bytes stay unpinned: {error}"));
         let memory = match pinned {
             Ok(memory) if memory.as_ptr().addr().is_multiple_of(HostMemory::ALIGNMENT) => memory,
             _ => HostMemory::zeroed(size)?,

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use ggbay_core::{Error, Result};
 
+use super::relay::Relay;
 use super::{Allocation, Heap, Workspace};
-use crate::driver::{Hardware, Options, Session, lock};
+use crate::driver::{Hardware, Mem, Options, Session, lock};
 
 /// Hears when a device's last buffer is freed.
 pub(crate) trait Watcher: Send + Sync {
@@ -16,6 +17,8 @@ pub(crate) trait Watcher: Send + Sync {
 pub(crate) struct Shared {
     pub(crate) heap: Arc<Heap>,
     workspace: Mutex<Workspace>,
+    /// Made for the first large write, and given up with the last buffer.
+    relay: Mutex<Option<Relay>>,
     /// Open backends. The workspace's memory goes with the last.
     backends: AtomicUsize,
     buffers: AtomicUsize,
@@ -54,12 +57,26 @@ impl Shared {
 
     pub(super) fn buffer_freed(&self) {
         if self.buffers.fetch_sub(1, Ordering::Relaxed) == 1 {
+            *lock(&self.relay) = None;
             let watchers = lock(&self.watchers);
             watchers
                 .iter()
                 .filter_map(Weak::upgrade)
                 .for_each(|it| it.emptied(&self.session().name));
         }
+    }
+
+    /// Enqueues a write, and has no more need of `data`.
+    pub(super) fn write(&self, mem: &Mem, offset: usize, data: &[u8]) -> Result<()> {
+        let session = self.session();
+        if Relay::suits(session, data) {
+            let mut relay = lock(&self.relay);
+            match relay.take().map_or_else(|| Relay::new(session), Ok) {
+                Ok(made) => return relay.insert(made).write(session, (mem, offset), data),
+                Err(error) => log::debug!("a write goes unpinned: {error}"),
+            }
+        }
+        session.check(session.queue.write(mem, offset, data))
     }
 
     /// As [`Heap::alloc`], giving up the scratch memory if that makes room.
@@ -94,9 +111,9 @@ impl LazyShared {
         }
         let heap = Arc::new(Heap::new(Session::start(&self.name, &self.hardware, &self.options)?));
         let workspace = Mutex::new(Workspace::new(heap.clone()));
-        let (backends, buffers, watchers) = Default::default();
+        let (relay, backends, buffers, watchers) = Default::default();
         Ok(started
-            .insert(Arc::new(Shared { heap, workspace, backends, buffers, watchers }))
+            .insert(Arc::new(Shared { heap, workspace, relay, backends, buffers, watchers }))
             .clone())
     }
 

@@ -84,7 +84,7 @@ impl Plans {
         make: impl FnOnce(&Packed, &Plan) -> Result<Plan>,
     ) -> Result<()> {
         let Key { whole, structure } = Key::of(graph);
-        let base = self.latest.get(&structure).map(|hash| &self.all[hash].prepared.plan);
+        let base = self.latest.get(&structure).map(|hash| self.all[hash].prepared.plan());
         let how = if base.is_some() { "patching" } else { "making" };
         log::trace!("{}: {how} a plan for {} nodes", session.name, graph.nodes().len());
         let plan = make(&packed, base.unwrap_or(&Plan::default()))?;

@@ -4,12 +4,13 @@ use ggbay_compiler::{Launch, Plan, Scratch, Way};
 use ggbay_core::{Graph, Result};
 
 use super::{Kernels, Profile, clblast, host};
-use crate::driver::{Bindings, ClResult, Mem, Session};
+use crate::driver::{Bindings, ClResult, Mem, Replay, Session};
 use crate::memory::{DeviceBytes, Workspace};
 
 pub(crate) struct Prepared {
     pub(crate) graph: Graph,
-    pub(crate) plan: Plan,
+    plan: Plan,
+    replay: Replay,
     /// For each of [`Plan::launches`], its object.
     objects: Vec<usize>,
     scratch: [usize; Scratch::COUNT],
@@ -21,6 +22,7 @@ pub(super) struct Launcher<'a> {
     pub(super) session: &'a Session,
     pub(super) bindings: Bindings<'a>,
     pub(super) profile: Option<&'a mut Profile>,
+    replay: &'a Replay,
     kernels: &'a mut Kernels,
     count: usize,
 }
@@ -32,7 +34,7 @@ impl Launcher<'_> {
             let event = self.kernels.get(object).start(
                 queue,
                 launch,
-                self.bindings,
+                (self.bindings, Some(self.replay.cue(launch))),
                 self.profile.is_some(),
             )?;
             if let Some((profile, event)) = self.profile.as_deref_mut().zip(event) {
@@ -59,12 +61,17 @@ impl Prepared {
     ) -> Result<Self> {
         let objects = session.check(kernels.assign(session, &plan, structure))?;
         let needs_codebooks = plan.steps.iter().any(|step| step.work.needs_codebooks());
-        Ok(Self { graph, objects, scratch: plan.scratch(), needs_codebooks, plan })
+        let (scratch, replay) = (plan.scratch(), Replay::default());
+        Ok(Self { graph, plan, replay, objects, scratch, needs_codebooks })
+    }
+
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.plan
     }
 
     /// Runs it on a graph's buffers, whose weights must lie as the plan expects.
     pub(crate) fn run(
-        &self,
+        &mut self,
         kernels: &mut Kernels,
         workspace: &mut Workspace,
         buffers: &[&DeviceBytes],
@@ -75,8 +82,9 @@ impl Prepared {
         for steps in self.plan.steps.split_inclusive(|step| step.way == Way::Host) {
             workspace.reserve(self.scratch, self.needs_codebooks)?;
             let (session, bindings) = (workspace.session(), workspace.bind(&slots));
-            let mut launcher =
-                Launcher { session, bindings, profile: profile.as_deref_mut(), kernels, count: 0 };
+            self.replay.bind(bindings);
+            let (replay, profile) = (&self.replay, profile.as_deref_mut());
+            let mut launcher = Launcher { session, bindings, profile, replay, kernels, count: 0 };
             for step in steps {
                 let (work, (own, rest)) = (&step.work, objects.split_at(step.work.launches.len()));
                 let around;

@@ -12,7 +12,7 @@ use ggbay_compiler::{Matrix, Model, Plan, Variant, Way, compile};
 use ggbay_core::Graph;
 
 use super::{SelfCheck, Verdicts};
-use crate::driver::{COMPILER_STACK_BYTES, at_exit, is_forked, lock};
+use crate::driver::{COMPILER_STACK_BYTES, at_exit, is_forked, lock, side_by_side};
 use crate::memory::Shared;
 use crate::run::Packed;
 
@@ -20,6 +20,9 @@ use crate::run::Packed;
 const QUIET: Duration = Duration::from_millis(200);
 /// The graphs that may wait. A model has a few kinds.
 const MAX_WAITING: usize = 8;
+/// NVIDIA's driver does two thirds of every build under one lock. More threads gain nothing there,
+/// and a request would wait for all of their builds.
+const MAX_BUILDERS: usize = 4;
 
 /// Every worker, since none may be inside the driver when the process ends.
 static WORKERS: Mutex<Vec<Weak<Worker>>> = Mutex::new(Vec::new());
@@ -157,26 +160,24 @@ impl Worker {
         let (session, model) = (check.shared.session(), Model::of(graph)?);
         let is_packed = |slot, matrix: &Matrix| packed.contains(&(slot, *matrix));
         let pause = || self.wait(|_| true).map(drop);
-        let (mut graphs, mut new) = (Vec::new(), Vec::new());
-        let mut guesses = Model::batches().filter_map(|batch| model.at(batch)).peekable();
-        while let Some(guess) = guesses.next() {
-            pause()?;
+        let guesses = Model::batches().map_while(|batch| pause().map(|()| model.at(batch)));
+        let news = guesses.flatten().filter_map(|guess| {
             let ways = vec![Way::Fused; guess.nodes().len()];
             let plan = compile(&guess, &session.target, &is_packed, &ways, &Plan::default());
-            let (variants, before) = (plan.launches().map(|launch| &launch.variant), new.len());
-            new.extend(variants.filter(|&variant| known.insert(variant.clone())).cloned());
-            graphs.extend((new.len() > before).then_some(guess));
-            // Enough for every compiler to have several, so that few wait for the slowest.
-            if new.len() >= 3 * session.programs.compilers() || guesses.peek().is_none() {
-                session.programs.prepare_while(&std::mem::take(&mut new), || pause().is_some());
-                // The compiler may have been loaded only now, and its own clean-up must come later.
-                at_exit(stop_all);
-                for graph in graphs.drain(..) {
-                    pause()?;
-                    check.plan(&graph, &is_packed, &Plan::default());
-                }
+            let variants = plan.launches().map(|launch| &launch.variant);
+            let new: Vec<_> = variants.filter(|&it| known.insert(it.clone())).cloned().collect();
+            (!new.is_empty()).then_some((guess, new))
+        });
+        side_by_side(news, session.programs.compilers().min(MAX_BUILDERS), |(guess, new)| {
+            for variant in &new {
+                pause()?;
+                // An error shows when the kernel is needed.
+                let _ = session.programs.load(variant);
             }
-        }
-        Some(())
+            // The compiler may have been loaded only now, and its own clean-up must come later.
+            at_exit(stop_all);
+            pause().map(|()| drop(check.plan(&guess, &is_packed, &Plan::default())))
+        });
+        (!lock(&self.state).is_stopped).then_some(())
     }
 }

@@ -3,7 +3,7 @@
 use ggbay_core::Tensor;
 use ggbay_kernels::Source;
 
-use crate::kernel::{Ptr, Rows, group, kernel};
+use crate::kernel::{Grid, Ptr, Rows, Sharing, group, kernel};
 use crate::ops::soft_max::Alibi;
 
 group! {
@@ -28,6 +28,8 @@ group! {
             cells: Option<Ptr<u32>>,
             splits: usize,
             sharing: usize,
+            of_keys: Sharing,
+            of_values: Sharing,
         }
     }
 }
@@ -40,6 +42,7 @@ kernel! {
             keys: usize,
         }
         arguments {
+            jobs: Grid,
             a: Attention,
         }
     }

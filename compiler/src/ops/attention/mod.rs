@@ -10,7 +10,7 @@ use super::Choice;
 use super::site::{Site, are_f32, is_aligned, is_readable, need};
 use super::soft_max::Alibi;
 use crate::emit::Emitter;
-use crate::kernel::{Kernel, Ptr, Rows, Scratch, Storage};
+use crate::kernel::{Grid, Kernel, Ptr, Rows, Scratch, Sharing, Storage};
 use crate::plan::Cost;
 use crate::target::Target;
 
@@ -186,7 +186,8 @@ impl Operands {
         }
         let groups = rows / heads;
         let splits = if short { 1 } else { self.splits(groups, 3 * facts.compute_units) };
-        self.launch(out, |a| Vector { lanes, heads, keys, a }, threads, groups, splits);
+        let jobs = Grid::of([shape(self.q)[2] / heads, splits, shape(self.q)[1]]);
+        self.launch(out, |a| Vector { lanes, heads, keys, jobs, a }, threads, groups, splits);
     }
 
     fn on_matrix_unit(&self, out: &mut Emitter<'_>) -> Option<()> {
@@ -274,6 +275,8 @@ impl Operands {
             cells: self.cells.map(Ptr::from),
             splits,
             sharing: self.sharing(),
+            of_keys: Sharing::of(&q.tensor.layout, &k.tensor.layout),
+            of_values: Sharing::of(&q.tensor.layout, &v.tensor.layout),
         };
         let cost = Cost {
             sizes: [dk, self.keys(), queries],

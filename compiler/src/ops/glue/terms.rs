@@ -5,6 +5,7 @@ use std::fmt::Write;
 use ggbay_core::DType;
 use ggbay_kernels as files;
 
+use super::walk::Spacing;
 use crate::kernel::{Declarations, Field, Name, Passed, Prefixed, Ptr, Switch, group};
 use crate::ops::rope::Rotation;
 
@@ -188,6 +189,17 @@ impl Glue {
         1 + known.unwrap_or_else(|| {
             self.terms.push(term);
             self.terms.len() - 1
+        })
+    }
+
+    /// Whether it computes any four neighbours one by one.
+    pub(crate) fn gathers(&self) -> bool {
+        self.terms.iter().any(|term| match term {
+            Term::Access(Access { spacing, .. }) | Term::View(View { spacing, .. }) => {
+                *spacing == Spacing::Apart.name()
+            }
+            Term::Fold(fold) => fold.wide,
+            _ => false,
         })
     }
 

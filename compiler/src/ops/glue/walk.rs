@@ -4,6 +4,7 @@ use ggbay_core::Layout;
 
 use super::terms::Map;
 use crate::access::MAX_COUNT;
+use crate::kernel::Divisor;
 
 /// How each four neighbours lie; see `program.cl`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -105,9 +106,8 @@ impl Walk {
         let outer = outer.chain((self.dims.len() == 1).then_some(0));
         let mut dims = self.dims.iter().zip(outer).map(|(&(size, stride), next)| {
             below *= size;
-            let shift = below.next_power_of_two().ilog2();
-            let multiplier = (((1u64 << shift) - below as u64) << 32) / below as u64 + 1;
-            [multiplier as u32, shift, (next as u32).wrapping_sub((size * stride) as u32)]
+            let [multiplier, shift] = Divisor(below).factors();
+            [multiplier, shift, (next as u32).wrapping_sub((size * stride) as u32)]
         });
         let (start, step) = (self.start, self.dims[0].1);
         Map { start, step, second: dims.next(), third: dims.next(), fourth: dims.next() }

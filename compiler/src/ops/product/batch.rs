@@ -1,8 +1,8 @@
 //! Products of the same columns, as fusing leaves them and as kernels see them.
 
-use ggbay_core::{DType, Layout, Place, Tensor};
+use ggbay_core::{DType, Tensor};
 
-use crate::kernel::{Prefixed, Ptr, Rows, Storage};
+use crate::kernel::{Divisor, Outline, Prefixed, Ptr, Rows, Storage};
 use crate::ops::elementwise::Gate;
 use crate::ops::glue::Glue;
 use crate::ops::rope::Rotation;
@@ -12,7 +12,7 @@ use crate::target::{Fragments, MatrixUnit};
 
 /// The groups of `source.cl` and `part.cl`.
 pub(super) mod fields {
-    use super::{DType, Glue, Ptr, Rows, Tensor};
+    use super::{DType, Divisor, Glue, Outline, Ptr, Rows};
     use crate::kernel::group;
 
     group! {
@@ -21,7 +21,7 @@ pub(super) mod fields {
                 x_aligned: bool,
             }
             arguments {
-                x: Tensor,
+                x: Outline,
                 glue: Option<Glue>,
                 eps: Option<f32>,
             }
@@ -39,7 +39,8 @@ pub(super) mod fields {
                 twin: Option<Twin>,
                 bias: Option<Ptr<f32>>,
                 residual: Option<Ptr<f32>>,
-                head: Option<usize>,
+                adds: Option<u32>,
+                head: Option<Divisor>,
                 cache: Option<Cache>,
                 scatter: Option<Scatter>,
             }
@@ -84,7 +85,7 @@ pub(super) mod fields {
             }
             arguments {
                 ids: Ptr,
-                length: usize,
+                length: Divisor,
                 rows: usize,
                 stride: usize,
             }
@@ -123,8 +124,6 @@ impl Route {
 pub(crate) struct Columns {
     pub(crate) x: Tensor,
     pub(crate) prologue: Option<Prologue>,
-    /// Any memory, for kernels that need only the shape of `x`.
-    pub(crate) anchor: Place,
 }
 
 /// See `source.cl`.
@@ -140,15 +139,14 @@ impl Columns {
     pub(super) fn source(&self) -> fields::Source {
         let Some(Prologue { glue, eps, .. }) = &self.prologue else {
             let x_aligned = is_aligned(&self.x, 32, 4 * self.x.layout.dtype().block_bytes());
-            return fields::Source { x_aligned, x: self.x, glue: None, eps: None };
+            return fields::Source { x_aligned, x: Outline::Whole(self.x), glue: None, eps: None };
         };
         fields::Source { glue: Some(glue.clone()), eps: *eps, ..self.shape_only() }
     }
 
     /// For a kernel that finds the columns staged.
     pub(super) fn shape_only(&self) -> fields::Source {
-        let layout = Layout::strided(DType::I8, self.x.layout.shape(), [0; 4]);
-        let x = Tensor::new(layout.unwrap_or(self.x.layout), self.anchor);
+        let x = Outline::Shape(self.x.layout.shape());
         fields::Source { x_aligned: true, x, glue: None, eps: None }
     }
 
@@ -216,7 +214,14 @@ impl Part {
             let ([length, rows, ..], [_, stride, ..]) =
                 (self.dst.layout.shape(), self.dst.layout.strides());
             let (cache_type, ids_type) = (self.dst.layout.dtype(), ids.layout.dtype());
-            fields::Cache { cache_type, ids_type, ids: ids.into(), length, rows, stride }
+            fields::Cache {
+                cache_type,
+                ids_type,
+                ids: ids.into(),
+                length: Divisor(length),
+                rows,
+                stride,
+            }
         };
         let twin = |Twin { weights, bias, gate }| fields::Twin {
             glu: gate.name,
@@ -231,10 +236,21 @@ impl Part {
             twin: self.twin.map(twin),
             bias: self.bias.map(Ptr::from),
             residual: self.residual.map(Ptr::from),
-            head: self.head,
+            adds: None,
+            head: self.head.map(|size| Divisor(size / 2)),
             cache: self.ids.map(cache),
             scatter: None,
         })
+    }
+
+    /// The same for a program that serves with a residual and without, so that fewer are built.
+    pub(super) fn open_fields(&self) -> Prefixed<fields::Part> {
+        if self.twin.is_some() || self.head.is_some() || self.ids.is_some() {
+            return self.fields();
+        }
+        let residual = Some(self.residual.unwrap_or(self.dst).into());
+        let adds = Some(self.residual.is_some().into());
+        Prefixed(fields::Part { residual, adds, ..self.fields().0 })
     }
 }
 
@@ -258,6 +274,11 @@ impl Batch {
     pub(crate) fn sorted_choices(&self) -> Option<(Tensor, usize)> {
         let ids = self.experts.filter(|_| matches!(self.route, Route::Narrow { .. }))?;
         Some((ids, self.parts[0].weights.layout.shape()[2]))
+    }
+
+    /// Whether it has one matrix, and no experts.
+    pub(super) fn is_single(&self) -> bool {
+        self.parts.len() == 1 && self.experts.is_none()
     }
 
     /// The columns of all results of one matrix.

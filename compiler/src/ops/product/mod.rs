@@ -35,7 +35,7 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
     let (experts, precision) = (site.node.src(2), site.node.signature().precision());
     let batch = Batch {
         route: route(site.target, w, &Spread::new(w, x, experts), precision),
-        columns: Columns { x, prologue: None, anchor: w.place },
+        columns: Columns { x, prologue: None },
         parts: vec![Part::new(site.rows(w, 32), dst)],
         experts,
         rotation: None,

@@ -2,10 +2,10 @@
 
 use ggbay_kernels::Source;
 
-use super::batch::{Batch, Part, fields};
+use super::batch::{Batch, Columns, Part, fields};
 use super::places::{Places, Spread};
 use crate::emit::Emitter;
-use crate::kernel::{Prefixed, Ptr, Scratch, Storage, kernel};
+use crate::kernel::{Divisor, Grid, Prefixed, Ptr, Scratch, Sharing, Storage, kernel};
 use crate::ops::rope::Rotation;
 use crate::target::{MatrixUnit, Target};
 
@@ -13,14 +13,23 @@ use crate::target::{MatrixUnit, Target};
 const WIDEST: usize = 32;
 /// The most columns that a work-group stages for itself.
 const MAX_HELD: usize = 16;
+/// Those that it stages at once.
+const STAGERS: usize = 4;
+/// The chunks that a work-group of `stage_narrow` takes, where a column can be cut.
+const SLICE: usize = 32;
 
 kernel! {
     struct Stage = "stage_narrow" in PRODUCT_NARROW_STAGE {
         switches {
             warps: Option<Source>,
             bfloat: bool,
+            woven: bool,
         }
         arguments {
+            slices: Divisor,
+            share: usize,
+            rows: Grid,
+            padded: usize,
             staged: Ptr<[u32; 4]>,
             pitch: usize,
             source: fields::Source,
@@ -34,21 +43,24 @@ kernel! {
         switches {
             warps: Option<Source>,
             bfloat: bool,
+            woven: bool,
             frags: usize,
             even: bool,
-            /// The columns in local memory, and the room that each has.
-            held: usize,
+            stagers: usize,
             room: usize,
         }
         arguments {
             first_tile: usize,
+            tiles: Grid,
+            sharing: Sharing,
             source: fields::Source,
             staged: Option<Ptr<[u32; 4]>>,
             pitch: usize,
             places: Places,
             ends: [usize; 4],
             height: usize,
-            ways: usize,
+            ways: Divisor,
+            share: usize,
             rotation: Option<Rotation>,
             a: Prefixed<fields::Part>,
             b: Option<Prefixed<fields::Part>>,
@@ -58,14 +70,18 @@ kernel! {
     }
 }
 
+fn chunks(length: usize) -> usize {
+    2 * length.div_ceil(256)
+}
+
 /// The words of a staged column. Two neighbours then share no bank.
 fn pitch(length: usize) -> usize {
-    let chunks = length.div_ceil(128);
+    let chunks = chunks(length);
     (16 * chunks + (chunks + 1).div_ceil(4)).next_multiple_of(8) + 4
 }
 
 /// The bytes of this many staged columns.
-pub(super) fn staged_bytes(length: usize, columns: usize) -> usize {
+fn staged_bytes(length: usize, columns: usize) -> usize {
     (16 * pitch(length)).saturating_mul(columns)
 }
 
@@ -100,56 +116,59 @@ fn deal(target: &Target, parts: &[Part], warps: usize, chunks: usize, tiles: usi
 pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, unit: MatrixUnit, bfloat: bool) {
     let (target @ Target { tuning, .. }, spread) = (out.target, Spread::of(batch));
     let (x, width) = (batch.columns.x.layout, width(&spread));
-    let (length, count, warps) = (x.shape()[0], x.shape()[1], Some(unit.warps));
+    let ([length, count, planes, _], warps) = (x.shape(), Some(unit.warps));
     let wanted =
         if spread.has_experts() { tuning.narrow_expert_threads } else { tuning.narrow_threads };
-    let (threads, pitch) = (target.threads(wanted), pitch(length));
+    let (threads, pitch) = (target.threads(wanted).max(8 * width), pitch(length));
 
     // Each work-group that stages for itself repeats that work, which must take less than a launch.
-    let held = count.next_power_of_two().max(4);
+    // It takes all the room that there is, so that one program serves every length and count.
+    let held = count.next_power_of_two().max(STAGERS);
+    let room = unit.local_bytes.saturating_sub(3 * threads * width + 1024);
     let is_local = !spread.has_experts()
         && batch.columns_last
-        && held <= MAX_HELD.min(threads / 32)
+        && held <= MAX_HELD.min(width)
         && held * batch.columns.read_bytes() <= tuning.narrow_local << 10
-        && staged_bytes(length, held) + 3 * threads * width + 1024 <= unit.local_bytes;
+        && staged_bytes(length, held) <= room;
     let places = spread.share(out, width, batch.has_routes);
-    let staged = (!is_local).then(|| {
-        let staged = out.scratch(Scratch::Work, staged_bytes(length, x.rows())).into();
-        let stage = Stage { warps, bfloat, staged, pitch, source: batch.columns.source() };
-        let threads = length.div_ceil(16).next_power_of_two().clamp(32, 1024);
-        out.launch(&stage, threads, x.rows(), batch.columns.cost());
-        staged
-    });
+    let woven = !is_local && !spread.has_experts();
+    let padded = if woven { places.padded } else { count };
+    let staged = (!is_local).then(|| stage(out, &batch.columns, (warps, bfloat), woven, padded));
 
     let tiles = spread.tiles(width) * spread.batches;
     let busy = spread.busy_tiles(width) * spread.batches;
-    let [height, ways] = deal(target, &batch.parts, threads / 32, length.div_ceil(128), busy);
+    let [height, ways] = deal(target, &batch.parts, threads / 32, chunks(length), busy);
     let counts: Vec<_> = groups(&batch.parts, height).collect();
-    let ends = std::array::from_fn(|last| counts.iter().take(last + 1).sum());
+    let ends: [usize; 4] = std::array::from_fn(|last| counts.iter().take(last + 1).sum());
     let streamed = target.capabilities.streamed_loads;
     let fields = |index: usize| {
         let part: &Part = batch.parts.get(index)?;
         let is_packed = matches!(part.storage, Storage::Packed { .. });
         let storage = if is_packed { Storage::Packed { streamed } } else { part.storage };
-        Some(Part { storage, ..*part }.fields())
+        let part = Part { storage, ..*part };
+        Some(if batch.is_single() { part.open_fields() } else { part.fields() })
     };
     let source = if is_local { batch.columns.source() } else { batch.columns.shape_only() };
     let Some(a) = fields(0) else { return };
     let kernel = |first_tile| Narrow {
         warps,
         bfloat,
+        woven,
         frags: width / 8,
         even: length.is_multiple_of(256),
-        held: if is_local { held } else { 0 },
-        room: if is_local { pitch } else { 0 },
+        stagers: STAGERS,
+        room: if is_local { room / 16 } else { 0 },
         first_tile,
+        tiles: Grid::of([spread.tiles(width), ends[3], planes]),
+        sharing: Sharing::of(&x, &batch.parts[0].weights.layout),
         source: source.clone(),
         staged,
         pitch,
         places: places.clone(),
         ends,
         height,
-        ways,
+        ways: Divisor(ways),
+        share: 2 * length.div_ceil(256 * ways),
         rotation: batch.rotation.clone(),
         a: a.clone(),
         b: fields(1),
@@ -157,4 +176,33 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, unit: MatrixUnit, bfloa
         d: fields(3),
     };
     out.in_turns(kernel, threads, tiles * ends[3], batch.cost(&batch.parts));
+}
+
+/// Stages all columns in scratch memory, which it returns. Each batch has room for `padded`.
+fn stage(
+    out: &mut Emitter<'_>,
+    columns: &Columns,
+    (warps, bfloat): (Option<Source>, bool),
+    woven: bool,
+    padded: usize,
+) -> Ptr<[u32; 4]> {
+    let [length, _, planes, cubes] = columns.x.layout.shape();
+    let staged = out.scratch(Scratch::Work, staged_bytes(length, padded * planes * cubes)).into();
+    let share = if columns.prologue.is_some() { chunks(length) } else { SLICE };
+    let slices = chunks(length).div_ceil(share);
+    let kernel = Stage {
+        warps,
+        bfloat,
+        woven,
+        slices: Divisor(slices),
+        share,
+        rows: Grid::of_rows(&columns.x.layout),
+        padded,
+        staged,
+        pitch: pitch(length),
+        source: columns.source(),
+    };
+    let threads = (8 * share.min(chunks(length))).next_power_of_two().clamp(32, 1024);
+    out.launch(&kernel, threads, slices * columns.x.layout.rows(), columns.cost());
+    staged
 }

@@ -204,7 +204,8 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, unit: MatrixUnit, bfloa
     let staging = Staging { unit, warp_groups, bfloat, values, factors, ne: x.shape(), places };
     for (part, shape) in batch.parts.iter().zip(shapes) {
         let (tiles, cost) = (shape.tiles(part, &spread), batch.cost(&[*part]));
-        staging.multiply(out, shape, &part.fields(), tiles, cost);
+        let fields = if spread.has_experts() { part.fields() } else { part.open_fields() };
+        staging.multiply(out, shape, &fields, tiles, cost);
     }
 }
 

@@ -4,7 +4,7 @@ use ggbay_core::{DType, Layout, Tensor};
 
 use super::batch::{Batch, Columns, Part, fields};
 use crate::emit::Emitter;
-use crate::kernel::{Local, Prefixed, Ptr, Scratch, Storage, kernel};
+use crate::kernel::{Grid, Local, Prefixed, Ptr, Scratch, Sharing, Storage, kernel};
 use crate::ops::rope::Rotation;
 use crate::ops::site::is_aligned;
 use crate::target::Target;
@@ -13,14 +13,18 @@ use crate::target::Target;
 const RESERVED_LOCAL_BYTES: usize = 2 << 10;
 /// What each work-group may load to stage columns for itself. More takes longer than a launch.
 const MAX_REPEATED_BYTES: usize = 256 << 10;
+/// The same for small work-groups, of which a compute unit has many, in a product that needs no more.
+const MAX_SMALL_BYTES: usize = 8 << 10;
 
 kernel! {
     struct Stage = "stage_vector" in PRODUCT_VECTOR_STAGE {
         switches {
             integer: bool,
             woven: usize,
+            sharers: usize,
         }
         arguments {
+            rows: Grid,
             staged: Ptr<[u32; 4]>,
             source: fields::Source,
         }
@@ -33,12 +37,11 @@ kernel! {
         switches {
             integer: bool,
             woven: usize,
+            sharers: usize,
             columns: usize,
             pairs: usize,
             lanes: usize,
             depth: usize,
-            /// There are several sets of columns.
-            batched: bool,
             early: bool,
             even: bool,
         }
@@ -47,7 +50,10 @@ kernel! {
             /// One of these two holds the columns.
             staged: Option<Ptr<[u32; 4]>>,
             own_columns: Option<Local<[u32; 4]>>,
-            spread: usize,
+            ends: [usize; 4],
+            /// Where there are several sets of columns: the work-groups of one, and the sets.
+            sets: Option<Grid>,
+            sharing: Option<Sharing>,
             experts: Option<Tensor>,
             rotation: Option<Rotation>,
             a: Prefixed<fields::Part>,
@@ -65,6 +71,12 @@ fn column_bytes(x: &Layout, integer: bool) -> usize {
 
 pub(super) fn staged_bytes(x: &Layout, integer: bool) -> usize {
     (column_bytes(x, integer) + 16).saturating_mul(x.rows())
+}
+
+/// The threads that stage half a group, so that few of a work-group's are idle meanwhile.
+fn sharers(x: &Layout, threads: usize) -> usize {
+    let halves = 2 * x.shape()[0].div_ceil(32);
+    [4, 2].into_iter().find(|sharers| sharers * halves <= threads).unwrap_or(1)
 }
 
 /// How columns are laid out for the kernel.
@@ -100,10 +112,30 @@ struct Shape {
     /// The sets of that many columns.
     sets: usize,
     pairs: usize,
-    /// The runs of that many pairs of rows, in all matrices.
-    runs: usize,
     lanes: usize,
     depth: usize,
+}
+
+/// The runs of this many pairs of rows in a matrix.
+fn runs(part: &Part, pairs: usize) -> usize {
+    (part.rows() * part.matrices()).div_ceil(2 * pairs)
+}
+
+/// The bytes of the widest group of weights.
+fn group_bytes(batch: &Batch) -> usize {
+    let bytes = |dtype: DType| (32 * dtype.block_bytes()).div_ceil(dtype.block_len());
+    batch.parts.iter().map(|part| bytes(part.weights.layout.dtype())).fold(1, usize::max)
+}
+
+/// Shares `count` work-groups out among matrices of these bytes, each of which gets one at least.
+fn deal(bytes: &[usize], count: usize) -> Vec<usize> {
+    let (all, spare) = (bytes.iter().sum::<usize>(), count.saturating_sub(bytes.len()));
+    let mut counts: Vec<_> = bytes.iter().map(|own| (spare * own / all).max(1)).collect();
+    for _ in counts.iter().sum()..count {
+        let busiest = counts.iter_mut().zip(bytes).max_by_key(|(count, own)| *own / **count);
+        busiest.into_iter().for_each(|(count, _)| *count += 1);
+    }
+    counts
 }
 
 impl Shape {
@@ -120,11 +152,7 @@ impl Shape {
         let sets =
             batch.experts.map_or(count.div_ceil(columns) * planes * cubes, |ids| ids.layout.len());
         let pairs = tuning.vector_pairs.min(8 / columns);
-        let runs = batch
-            .parts
-            .iter()
-            .map(|part| (part.rows() * part.matrices()).div_ceil(2 * pairs))
-            .sum();
+        let runs: usize = batch.parts.iter().map(|part| runs(part, pairs)).sum();
         // Floats and further columns need more registers than the largest work-group has.
         let most = match (sets, form.integer && columns == 1) {
             (2.., _) => 256,
@@ -144,22 +172,19 @@ impl Shape {
         {
             lanes *= 2;
         }
-        let group_bytes = |dtype: DType| (32 * dtype.block_bytes()).div_ceil(dtype.block_len());
-        let widest = batch
-            .parts
-            .iter()
-            .map(|part| group_bytes(part.weights.layout.dtype()))
-            .fold(1, usize::max);
-        let deepest = tuning.vector_depth.min(tuning.vector_bytes / widest).min(4 / columns);
+        // Groups in ggml's layout take so much code that several no longer stay in registers.
+        let is_gathered = batch.parts.iter().any(|part| part.storage == Storage::Strided);
+        let most = if is_gathered { 1 } else { tuning.vector_depth };
+        let deepest = most.min(tuning.vector_bytes / group_bytes(batch)).min(4 / columns);
         let depth = (1..=deepest.min(groups / lanes))
             .rfind(|depth| depth.is_power_of_two() || groups.is_multiple_of(lanes * depth))
             .unwrap_or(1);
-        Self { threads, columns, sets, pairs, runs, lanes, depth }
+        Self { threads, columns, sets, pairs, lanes, depth }
     }
 
-    /// The local memory that its sums take without shuffles.
+    /// The local memory that its sums take without shuffles, those of staging included.
     fn reduction_bytes(&self) -> usize {
-        4 * (2 * self.pairs * self.columns + 2) * (self.threads + self.threads / self.lanes)
+        4 * (2 * self.pairs * self.columns + 4) * (self.threads + self.threads / self.lanes)
     }
 }
 
@@ -167,24 +192,38 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
     let Target { facts, capabilities, tuning, .. } = out.target;
     let form @ Form { integer, woven } = Form::of(out.target, batch, may_round);
     let shape = Shape::of(out.target, batch, form);
-    let Shape { threads, columns, sets, pairs, runs, lanes, depth } = shape;
+    let Shape { threads, columns, sets, pairs, lanes, depth } = shape;
+    let x = batch.columns.x.layout;
 
     let local_bytes = columns * column_bytes(&batch.columns.x.layout, form.integer);
     let reserved = RESERVED_LOCAL_BYTES
         + if capabilities.shuffle_lanes > 0 { 0 } else { shape.reduction_bytes() };
-    let is_local = tuning.vector_local == 1
-        && batch.columns_last
-        && columns * batch.columns.read_bytes() <= MAX_REPEATED_BYTES
+    let each = || batch.parts.iter().map(|part| runs(part, pairs));
+    let needed: Vec<_> = each().map(|runs| runs.div_ceil(threads / lanes)).collect();
+    let (all, units) = (needed.iter().sum::<usize>(), facts.compute_units);
+    let resident = units * (tuning.vector_occupancy / threads).max(1);
+    let most = match tuning.vector_local {
+        1 => MAX_REPEATED_BYTES,
+        _ if all * sets <= resident => MAX_SMALL_BYTES,
+        _ => 0,
+    };
+    let is_local = batch.columns_last
+        && columns * batch.columns.read_bytes() <= most
         && local_bytes + reserved <= facts.local_bytes;
     // Each work-group that stages for itself repeats that work, so there are only enough to fill
     // the device once.
-    let needed = runs.div_ceil(threads / lanes);
-    let resident = facts.compute_units * (tuning.vector_occupancy / threads).max(1);
-    let spread = match (is_local, sets) {
+    let bytes_of = |part: &Part| part.weights.layout.row_bytes() * part.rows() * part.matrices();
+    let bytes: Vec<_> = batch.parts.iter().map(bytes_of).collect();
+    let counts = match (is_local, sets) {
         (false, _) => needed,
-        (true, 1) => resident.min(2 * needed).max(facts.compute_units.min(runs)),
-        (true, _) => (resident / sets).min(needed).max(1),
+        (true, 1) => deal(&bytes, resident.min(2 * all).max(units.min(each().sum()))),
+        (true, _) => deal(&bytes, resident.min((all * sets).next_multiple_of(units)) / sets),
     };
+    let ends: [usize; 4] = std::array::from_fn(|last| counts.iter().take(last + 1).sum());
+    let [length, count, planes, _] = x.shape();
+    let [across, down] = batch.experts.map_or([count.div_ceil(columns), planes], |ids| {
+        [ids.layout.shape()[0], ids.layout.shape()[1]]
+    });
 
     let staged = (!is_local).then(|| stage(out, &batch.columns, form));
     let streamed = capabilities.streamed_loads && (sets == 1 || batch.experts.is_some());
@@ -196,7 +235,6 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
         };
         Part { storage, ..*part }.fields()
     };
-    let groups = batch.columns.x.layout.shape()[0].div_ceil(32);
     let kernel = Vector {
         integer,
         woven,
@@ -204,13 +242,17 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
         pairs,
         lanes,
         depth,
-        batched: sets > 1,
-        early: is_local && integer && batch.parts.len() == 1 && depth <= tuning.vector_early,
-        even: lanes >= 8 && groups.is_multiple_of(lanes * depth),
+        sharers: if is_local { sharers(&x, threads) } else { 1 },
+        // PoCL overflows its stack on such a kernel.
+        early: is_local && capabilities.shuffle_lanes > 0 && depth <= tuning.vector_early,
+        even: lanes >= 8 && length.div_ceil(32).is_multiple_of(lanes * depth),
         source: if is_local { batch.columns.source() } else { batch.columns.shape_only() },
         staged,
         own_columns: is_local.then(|| Local::of_bytes(local_bytes)),
-        spread,
+        ends,
+        sets: (sets > 1 || batch.experts.is_some()).then(|| Grid::of([ends[3], across, down])),
+        sharing: (sets > 1 && batch.experts.is_none())
+            .then(|| Sharing::of(&x, &batch.parts[0].weights.layout)),
         experts: batch.experts,
         rotation: batch.rotation.clone(),
         a: fields(&batch.parts[0]),
@@ -218,19 +260,28 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
         c: batch.parts.get(2).map(fields),
         d: batch.parts.get(3).map(fields),
     };
-    out.launch(&kernel, threads, spread * sets, batch.cost(&batch.parts));
+    out.launch(&kernel, threads, ends[3] * sets, batch.cost(&batch.parts));
 }
 
 /// Stages all columns in scratch memory, which it returns.
 fn stage(out: &mut Emitter<'_>, columns: &Columns, Form { integer, woven }: Form) -> Ptr<[u32; 4]> {
     let x = columns.x.layout;
     let staged = out.scratch(Scratch::Work, staged_bytes(&x, integer)).into();
-    let threads = if x.shape()[0] > 4096 { 1024 } else { 256 };
-    out.launch(
-        &Stage { integer, woven, staged, source: columns.source() },
-        threads,
-        x.rows(),
-        columns.cost(),
-    );
+    let threads = out.target.threads(if x.shape()[0] > 1024 { 1024 } else { 256 });
+    let (sharers, rows) = (sharers(&x, threads), Grid::of_rows(&x));
+    let kernel = Stage { integer, woven, sharers, rows, staged, source: columns.source() };
+    out.launch(&kernel, threads, x.rows(), columns.cost());
     staged
+}
+
+#[cfg(test)]
+mod tests {
+    use super::deal;
+
+    #[test]
+    fn work_groups_go_by_bytes_and_leave_no_matrix_out() {
+        assert_eq!(deal(&[8000, 1000, 1000], 130), [104, 13, 13]);
+        assert_eq!(deal(&[1 << 30, 1, 1 << 29, 1], 32), [20, 1, 10, 1]);
+        assert_eq!(deal(&[5, 7, 9], 0), [1, 1, 1]);
+    }
 }

@@ -83,7 +83,7 @@ impl ClBlast {
         [m, n, k]: [usize; 3],
         [a, b, c]: [Rows<'_>; 3],
     ) -> ClResult<()> {
-        let mut queue = queue.0.raw;
+        let mut queue = queue.handle.raw;
         #[rustfmt::skip]
         macro_rules! call {
             ($gemm:expr, $one:expr, $zero:expr) => {

@@ -1,7 +1,7 @@
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::ptr;
 
-use cl3::error_codes::CL_INVALID_KERNEL_NAME;
+use cl3::error_codes::{CL_INVALID_BUILD_OPTIONS, CL_INVALID_KERNEL_NAME};
 use cl3::info_type::InfoType;
 use cl3::program::{CL_PROGRAM_BINARIES, CL_PROGRAM_BUILD_LOG};
 
@@ -12,14 +12,14 @@ use super::{Called, ClResult, Context, Handle, Mem, fork};
 pub(crate) struct Program(Handle);
 
 impl Program {
-    pub(crate) fn from_source(context: &Context, source: &str, options: &CStr) -> ClResult<Self> {
+    pub(crate) fn from_source(context: &Context, source: &str, options: &str) -> ClResult<Self> {
         let raw = cl3::program::create_program_with_source(context.handle.raw, &[source])
             .called("clCreateProgramWithSource")?;
         Self(Handle { raw, release: cl3::program::release_program }).build(context, options)
     }
 
     /// `binary` must be what [`Program::binary`] gave on this device and driver.
-    pub(crate) fn from_binary(context: &Context, binary: &[u8], options: &CStr) -> ClResult<Self> {
+    pub(crate) fn from_binary(context: &Context, binary: &[u8], options: &str) -> ClResult<Self> {
         let devices = [context.device.id()];
         // SAFETY: the context is live and holds this device.
         let raw = unsafe {
@@ -29,11 +29,13 @@ impl Program {
         Self(Handle { raw, release: cl3::program::release_program }).build(context, options)
     }
 
-    fn build(self, context: &Context, options: &CStr) -> ClResult<Self> {
+    fn build(self, context: &Context, options: &str) -> ClResult<Self> {
         fork::refuse("clBuildProgram")?;
         let device = context.device.id();
+        let options =
+            CString::new(options).map_err(|_| CL_INVALID_BUILD_OPTIONS).called("clBuildProgram")?;
         let built =
-            cl3::program::build_program(self.0.raw, &[device], options, None, ptr::null_mut());
+            cl3::program::build_program(self.0.raw, &[device], &options, None, ptr::null_mut());
         built.called("clBuildProgram").map_err(
             |error| match cl3::program::get_program_build_info(
                 self.0.raw,
@@ -72,6 +74,7 @@ pub(crate) struct Kernel(pub(super) Handle);
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum KernelArg<'a> {
     Buffer(&'a Mem),
+    NoBuffer,
     Local(usize),
     Value(&'a [u8]),
 }
@@ -89,6 +92,7 @@ impl Kernel {
             KernelArg::Buffer(mem) => {
                 (size_of_val(&mem.handle.raw), ptr::from_ref(&mem.handle.raw).cast())
             }
+            KernelArg::NoBuffer => (size_of::<cl3::types::cl_mem>(), ptr::null()),
             KernelArg::Local(bytes) => (bytes, ptr::null()),
             KernelArg::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
         };

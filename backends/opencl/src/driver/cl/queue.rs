@@ -19,10 +19,15 @@ use crate::driver::lock;
 const MAX_COPIED_BYTES: usize = 64 << 10;
 const MAX_COPIES: usize = 64;
 
-/// An in-order queue, and the small writes under way. The driver checks every range against its
-/// buffer.
+/// An in-order queue. The driver checks every range against its buffer.
 #[derive(Debug)]
-pub(crate) struct Queue(pub(super) Handle, Mutex<VecDeque<Transfer>>);
+pub(crate) struct Queue {
+    pub(super) handle: Handle,
+    /// The small writes under way.
+    copies: Mutex<VecDeque<Transfer>>,
+    /// The addresses that [`Queue::map`] has given out.
+    mapped: Mutex<Vec<Range<usize>>>,
+}
 
 impl Queue {
     pub(crate) fn new(context: &Context, timed: bool) -> ClResult<Self> {
@@ -33,7 +38,8 @@ impl Queue {
             queue::create_command_queue(context.handle.raw, context.device.id(), properties)
         }
         .called("clCreateCommandQueue")?;
-        Ok(Self(Handle { raw, release: queue::release_command_queue }, Mutex::default()))
+        let (copies, mapped) = Default::default();
+        Ok(Self { handle: Handle { raw, release: queue::release_command_queue }, copies, mapped })
     }
 
     /// Starts `groups` work-groups of `threads`, and gives an event if `timed`.
@@ -54,7 +60,7 @@ impl Queue {
         let global = groups * threads;
         let status = cl3::load_library().as_ref().ok().and_then(|cl| {
             cl.clEnqueueNDRangeKernel(
-                self.0.raw,
+                self.handle.raw,
                 kernel.0.raw,
                 1,
                 ptr::null(),
@@ -80,7 +86,7 @@ impl Queue {
         let copy = data.to_vec();
         // SAFETY: the transfer holds the copy until the command has ended.
         let event = unsafe { self.enqueue_write(mem, offset, &copy, CL_NON_BLOCKING) }?;
-        let mut copies = lock(&self.1);
+        let mut copies = lock(&self.copies);
         copies.push_back(Transfer { event, memory: Some(Box::new(copy)) });
         let oldest = (copies.len() > MAX_COPIES).then(|| copies.pop_front());
         drop(copies);
@@ -128,7 +134,7 @@ impl Queue {
         // SAFETY: the objects are live, and the caller answers for `data`.
         unsafe {
             queue::enqueue_write_buffer(
-                self.0.raw,
+                self.handle.raw,
                 mem,
                 blocking,
                 offset,
@@ -156,7 +162,7 @@ impl Queue {
         // SAFETY: the objects are live, and the caller answers for `into`.
         unsafe {
             queue::enqueue_read_buffer(
-                self.0.raw,
+                self.handle.raw,
                 mem,
                 blocking,
                 offset,
@@ -179,7 +185,7 @@ impl Queue {
         // SAFETY: the objects are live, and the driver copies the pattern.
         unsafe {
             queue::enqueue_fill_buffer(
-                self.0.raw,
+                self.handle.raw,
                 mem,
                 pattern,
                 width,
@@ -205,7 +211,7 @@ impl Queue {
         // SAFETY: the objects are live.
         unsafe {
             queue::enqueue_copy_buffer(
-                self.0.raw,
+                self.handle.raw,
                 from,
                 to,
                 range.start,
@@ -225,7 +231,7 @@ impl Queue {
         // SAFETY: the objects are live.
         unsafe {
             queue::enqueue_map_buffer(
-                self.0.raw,
+                self.handle.raw,
                 mem.handle.raw,
                 CL_BLOCKING,
                 access,
@@ -242,6 +248,7 @@ impl Queue {
             NonNull::new(start.cast::<u8>()).ok_or(CL_MAP_FAILURE).called("clEnqueueMapBuffer")?;
         let len = len.min(mem.size);
         let mapping = Mapping { queue: self.clone(), mem, address: start.expose_provenance() };
+        lock(&self.mapped).push(mapping.address..mapping.address + len);
         // SAFETY: the mapping has these bytes and lasts until it is dropped. No command can name
         // the buffer, since the mapping owns it.
         unsafe {
@@ -250,28 +257,34 @@ impl Queue {
         }
     }
 
+    /// Whether these bytes start in memory that [`Queue::map`] gave.
+    pub(crate) fn has_mapped(&self, bytes: &[u8]) -> bool {
+        lock(&self.mapped).iter().any(|range| range.contains(&bytes.as_ptr().addr()))
+    }
+
     /// An event that ends once all commands so far have.
     pub(crate) fn mark(&self) -> ClResult<Event> {
         fork::refuse("clEnqueueMarkerWithWaitList")?;
         // SAFETY: the queue is live.
-        let event = unsafe { queue::enqueue_marker_with_wait_list(self.0.raw, 0, ptr::null()) }
-            .map(Event::new)
-            .called("clEnqueueMarkerWithWaitList")?;
+        let event =
+            unsafe { queue::enqueue_marker_with_wait_list(self.handle.raw, 0, ptr::null()) }
+                .map(Event::new)
+                .called("clEnqueueMarkerWithWaitList")?;
         self.flush()?;
         Ok(event)
     }
 
     pub(crate) fn flush(&self) -> ClResult<()> {
         fork::refuse("clFlush")?;
-        queue::flush(self.0.raw).called("clFlush")
+        queue::flush(self.handle.raw).called("clFlush")
     }
 
     pub(crate) fn finish(&self) -> ClResult<()> {
         fork::refuse("clFinish")?;
         // First, since the device has other work meanwhile.
-        let copies = std::mem::take(&mut *lock(&self.1));
+        let copies = std::mem::take(&mut *lock(&self.copies));
         let written = copies.into_iter().map(|mut it| it.finish()).fold(Ok(()), Result::and);
-        queue::finish(self.0.raw).called("clFinish").and(written)
+        queue::finish(self.handle.raw).called("clFinish").and(written)
     }
 }
 
@@ -286,11 +299,12 @@ impl Drop for Mapping {
         if fork::is_child() {
             return;
         }
+        lock(&self.queue.mapped).retain(|range| range.start != self.address);
         let start = ptr::with_exposed_provenance_mut(self.address);
         // SAFETY: `start` is this buffer's mapping, and its last user is gone.
         let unmapped = unsafe {
             queue::enqueue_unmap_mem_object(
-                self.queue.0.raw,
+                self.queue.handle.raw,
                 self.mem.handle.raw,
                 start,
                 0,

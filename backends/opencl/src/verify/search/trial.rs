@@ -79,7 +79,8 @@ impl<'a> Trials<'a> {
     fn time(&self, plan: Plan, buffers: &[&DeviceBytes]) -> Result<Duration> {
         let session = self.shared.session();
         let mut kernels = Kernels::default();
-        let prepared = Prepared::new(session, &mut kernels, self.workload.graph.clone(), plan, 0)?;
+        let mut prepared =
+            Prepared::new(session, &mut kernels, self.workload.graph.clone(), plan, 0)?;
         let mut workspace = self.shared.workspace();
         let mut run = || {
             let start = Instant::now();

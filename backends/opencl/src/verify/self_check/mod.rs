@@ -11,8 +11,8 @@ mod verdicts;
 
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Once};
 
 use ggbay_compiler::{Apart, IsPacked, Plan, Step, Target, Variant, Way, Work, compile, repack};
 use ggbay_core::{DType, Graph};
@@ -20,7 +20,11 @@ use shrink::Sample;
 use verdicts::Finding;
 pub(crate) use verdicts::Verdicts;
 
+use crate::driver::side_by_side;
 use crate::memory::Shared;
+
+/// Those that run at once, where the driver bears it. Each takes some of the device's memory.
+const MAX_TRIALS: usize = 4;
 
 /// The kernels of one step. They share a verdict, since only their joint result can be judged.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -104,34 +108,25 @@ impl SelfCheck<'_> {
         plan: &'p Plan,
         base: &Plan,
     ) -> Vec<(&'p Step, Finding)> {
-        let (mut failed, mut untried, mut built) = (Vec::new(), HashSet::new(), false);
-        for step in plan.steps_besides(base) {
-            let kernels = Kernels::of(&step.work);
-            if kernels.variants.is_empty() || untried.contains(&kernels) {
-                continue;
-            }
-            let finding = verdicts.find(&kernels, Kernels::text, || {
-                if !std::mem::replace(&mut built, true) {
-                    // Together they build faster. One that does not build shows in its trial.
-                    let _ = self
-                        .shared
-                        .session()
-                        .programs
-                        .prepare(plan.launches().map(|it| &it.variant));
-                }
+        let programs = &self.shared.session().programs;
+        let steps = plan.steps_besides(base).map(|step| (step, Kernels::of(&step.work)));
+        let steps: Vec<_> = steps.filter(|(_, kernels)| !kernels.variants.is_empty()).collect();
+        let mut seen = HashSet::new();
+        let mut is_open = |kernels| seen.insert(kernels) && verdicts.known(kernels).is_none();
+        let open: Vec<_> = steps.iter().filter(|(_, kernels)| is_open(kernels)).collect();
+
+        let built = Once::new();
+        side_by_side(open.into_iter(), programs.compilers().min(MAX_TRIALS), |(step, kernels)| {
+            verdicts.find(kernels, Kernels::text, || {
+                // Together they build faster. One that does not build shows in its trial.
+                built.call_once(|| drop(programs.prepare(plan.launches().map(|it| &it.variant))));
                 let apart = Apart::of(step, graph)?;
-                trial::run(
-                    self.shared,
-                    Sample::find(&apart, &self.target(step.way), is_packed, &kernels)?,
-                )
-            });
-            match finding {
-                Finding::Right => {}
-                Finding::Untried => drop(untried.insert(kernels)),
-                Finding::Wrong | Finding::Broken => failed.push((step, finding)),
-            }
-        }
-        failed
+                let sample = Sample::find(&apart, &self.target(step.way), is_packed, kernels)?;
+                trial::run(self.shared, sample)
+            })
+        });
+        let findings = steps.iter().filter_map(|(step, it)| Some((*step, verdicts.known(it)?)));
+        findings.filter(|(_, finding)| *finding != Finding::Right).collect()
     }
 
     /// Whether weights of this type may be repacked, which a faulty kernel would destroy.

@@ -50,6 +50,12 @@ impl Verdicts {
         Self { device: device.into(), cache, findings, declined, faults }
     }
 
+    /// What this process has found of `subject`, if it has been tried.
+    pub(super) fn known(&self, subject: &impl Hash) -> Option<Finding> {
+        let findings = lock(&self.findings);
+        findings.get(&findings.hasher().hash_one(subject)).copied()
+    }
+
     /// The finding on `subject`: from memory, from the disk under its `text`, or by a `trial`
     /// that tells whether it is right.
     pub(super) fn find<T: Hash + Display>(
@@ -58,13 +64,9 @@ impl Verdicts {
         text: impl FnOnce(&T) -> String,
         trial: impl FnOnce() -> Result<bool>,
     ) -> Finding {
-        let findings = lock(&self.findings);
-        let hash = findings.hasher().hash_one(subject);
-        if let Some(&finding) = findings.get(&hash) {
+        if let Some(finding) = self.known(subject) {
             return finding;
         }
-        drop(findings);
-
         let (device, started) = (&self.device, Instant::now());
         let entry = Cache::entry("verdict", &(text(subject) + env!("CARGO_PKG_VERSION")));
         let cached = self.cache.load(&entry).map(|verdict| verdict == [1]);
@@ -83,7 +85,9 @@ impl Verdicts {
             self.warn(&format!("the kernel {subject} {words}"));
         }
         if finding != Finding::Untried {
-            lock(&self.findings).insert(hash, finding);
+            let mut findings = lock(&self.findings);
+            let hash = findings.hasher().hash_one(subject);
+            findings.insert(hash, finding);
         }
         finding
     }

@@ -1,0 +1,69 @@
+//! Large writes, by way of pinned memory that several threads fill.
+//!
+//! A device can only fetch pinned memory. NVIDIA's driver copies any other there on one thread, at a
+//! fraction of the bus's speed. That bounds loading, and prompts whose weights stay on the host.
+
+use std::collections::VecDeque;
+use std::num::NonZeroUsize;
+use std::thread;
+
+use ggbay_core::__private::Pool;
+use ggbay_core::{HostMemory, Result};
+
+use crate::driver::{Mem, Session, Transfer, is_forked};
+
+/// Fewer bytes arrive as soon without it.
+const MIN_BYTES: usize = 16 << 10;
+/// For fewer than these, waking the threads costs more than they save.
+const MIN_SHARED_BYTES: usize = 512 << 10;
+/// The device fetches some slots while the next is filled.
+const SLOTS: usize = 8;
+const SLOT_BYTES: usize = 4 << 20;
+/// What one thread copies at a time.
+const PIECE_BYTES: usize = 64 << 10;
+
+pub(super) struct Relay {
+    /// The least recently used first. A transfer must end before its memory goes.
+    slots: VecDeque<(Option<Transfer>, HostMemory)>,
+    copiers: Pool<()>,
+}
+
+impl Relay {
+    /// Whether these bytes are better off going through one.
+    pub(super) fn suits(session: &Session, data: &[u8]) -> bool {
+        session.target.tuning.upload_threads > 0
+            && data.len() >= MIN_BYTES
+            && !session.queue.has_mapped(data)
+            && !is_forked()
+    }
+
+    pub(super) fn new(session: &Session) -> Result<Self> {
+        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let copiers = Pool::new("ggbay-upload", session.target.tuning.upload_threads.min(cores));
+        let slots = (0..SLOTS).map(|_| Ok((None, session.pin(SLOT_BYTES)?)));
+        Ok(Self { slots: slots.collect::<Result<_>>()?, copiers })
+    }
+
+    /// Enqueues a write, and has no more need of `data`.
+    pub(super) fn write(
+        &mut self,
+        session: &Session,
+        (mem, offset): (&Mem, usize),
+        data: &[u8],
+    ) -> Result<()> {
+        for (part, at) in data.chunks(SLOT_BYTES).zip((offset..).step_by(SLOT_BYTES)) {
+            self.slots.rotate_left(1);
+            let (transfer, memory) = &mut self.slots[SLOTS - 1];
+            session.check(transfer.take().map_or(Ok(()), |mut last| last.finish()))?;
+            let mut pinned = memory.write(0..part.len())?;
+            let piece = if part.len() < MIN_SHARED_BYTES { part.len() } else { PIECE_BYTES };
+            let pieces = pinned.chunks_mut(piece).zip(part.chunks(piece));
+            self.copiers.run_each(pieces, |(to, from), ()| to.copy_from_slice(from));
+            drop(pinned);
+            let started = session.queue.start_write(mem, at, memory.read(0..part.len())?);
+            *transfer = Some(session.check(started)?);
+            session.check(session.queue.flush())?;
+        }
+        Ok(())
+    }
+}
