@@ -18,31 +18,78 @@ fn device_with(knobs: &str, test: &str) -> Option<Arc<dyn Device>> {
     Some(OpenClProvider::new().devices().unwrap().remove(0))
 }
 
+fn row() -> Region {
+    Region::new(Layout::new(DType::F32, &[4]).unwrap(), 0)
+}
+
+/// Adds the row in its second slot to that in its first.
+fn addition() -> Graph {
+    let [a, b] = [0, 1].map(|slot| Tensor::new(row().layout, Place::new(slot, 0)));
+    Graph::new(vec![Node::new(Op::Binary(Binary::Add), a, &[Some(a), Some(b)]).unwrap()]).unwrap()
+}
+
+fn set(buffer: &dyn Buffer, value: f32) {
+    buffer.write(&row(), 0, bytemuck::bytes_of(&[value; 4])).unwrap();
+}
+
+fn holding(device: &dyn Device, value: f32) -> Arc<dyn Buffer> {
+    let buffer = device.buffer_type().alloc(16).unwrap();
+    set(&*buffer, value);
+    buffer
+}
+
+fn value_of(buffer: &Arc<dyn Buffer>) -> f32 {
+    let mut values = [0.0f32; 4];
+    buffer.read(&row(), 0, bytemuck::bytes_of_mut(&mut values)).unwrap();
+    assert_eq!(values, [values[0]; 4]);
+    values[0]
+}
+
 #[test]
 #[ignore = "needs an OpenCL driver: run `cargo xtask test`"]
 fn a_graph_that_is_run_again_uses_the_buffers_of_that_run() {
     let test = "launches::a_graph_that_is_run_again_uses_the_buffers_of_that_run";
     let Some(device) = device_with("null_repeats=1", test) else { return };
-    let row = Layout::new(DType::F32, &[4]).unwrap();
-    let [a, b] = [0, 1].map(|slot| Tensor::new(row, Place::new(slot, 0)));
-    let add = Node::new(Op::Binary(Binary::Add), a, &[Some(a), Some(b)]).unwrap();
-    let (graph, whole) = (Graph::new(vec![add]).unwrap(), Region::new(row, 0));
-    let holding = |value: f32| {
-        let buffer = device.buffer_type().alloc(16).unwrap();
-        buffer.write(&whole, 0, bytemuck::bytes_of(&[value; 4])).unwrap();
-        buffer
-    };
-    let (buffers, mut backend) = ([1.0, 10.0, 100.0].map(holding), device.open().unwrap());
+    let buffers = [1.0, 10.0, 100.0].map(|value| holding(&*device, value));
+    let (graph, mut backend) = (addition(), device.open().unwrap());
     for slots in [[0, 1], [0, 1], [0, 2], [1, 2], [2, 0], [0, 1]] {
         backend.compute(graph.bind(&slots.map(|at| buffers[at].clone())).unwrap()).unwrap();
     }
     backend.synchronize().unwrap();
-    let values = buffers.map(|buffer: Arc<dyn Buffer>| {
-        let mut values = [0.0f32; 4];
-        buffer.read(&whole, 0, bytemuck::bytes_of_mut(&mut values)).unwrap();
-        values
-    });
-    assert_eq!(values, [231.0, 110.0, 221.0].map(|value| [value; 4]));
+    assert_eq!(buffers.each_ref().map(value_of), [231.0, 110.0, 221.0]);
+}
+
+#[test]
+#[ignore = "needs an OpenCL driver: run `cargo xtask test`"]
+fn what_is_read_ahead_is_never_stale() {
+    let test = "launches::what_is_read_ahead_is_never_stale";
+    let Some(device) = device_with("read_ahead=1", test) else { return };
+    let mut values = [1.0, 2.0, 3.0];
+    let buffers = values.map(|value| holding(&*device, value));
+    let (graphs, mut rng) = ([addition(), addition()], fastrand::Rng::with_seed(0));
+    let mut backends = [(); 2].map(|()| device.open().unwrap());
+    for _ in 0..1000 {
+        let to = rng.usize(..3);
+        let from = (to + 1) % 3;
+        match rng.u32(..10) {
+            0..3 => {
+                let (backend, bound) =
+                    (&mut backends[to % 2], [to, from].map(|at| buffers[at].clone()));
+                backend.compute(graphs[rng.usize(..2)].bind(&bound).unwrap()).unwrap();
+                backend.synchronize().unwrap();
+                values[to] += values[from];
+            }
+            3 => {
+                values[to] = rng.u8(..).into();
+                set(&*buffers[to], values[to]);
+            }
+            4 => {
+                assert!(buffers[to].copy_from(&row(), &*buffers[from], &row()).unwrap());
+                values[to] = values[from];
+            }
+            _ => assert_eq!(value_of(&buffers[to]).to_bits(), values[to].to_bits()),
+        }
+    }
 }
 
 #[test]

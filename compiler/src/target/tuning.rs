@@ -131,6 +131,8 @@ knobs! {
     /// Whether a launch passes null where it would repeat its first buffer, for the kernel to put
     /// right. NVIDIA's driver takes a twentieth of a launch's time for each buffer.
     null_repeats: [0, 1], default [0, 0];
+    /// Whether the small results that a graph had read of it last time are fetched along with it.
+    read_ahead: [0, 1], default [0, 0];
     /// Threads that copy large writes into pinned memory. With 0, that is left to the driver.
     upload_threads: [0, 2, 4, 8, 16], default [0, 0];
     /// Launches between flushes of the queue.

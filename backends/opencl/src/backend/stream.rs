@@ -11,7 +11,7 @@ use ggbay_core::{
 
 use crate::driver::{self, ClResult, Transfer, lock};
 use crate::memory::{ClBuffer, DeviceBytes, Shared, Watcher, Workspace};
-use crate::run::{Packed, Plans, Profile, admit, settle};
+use crate::run::{Kernels, Packed, Plans, Prepared, Profile, admit, settle};
 use crate::verify::{Foresight, SelfCheck, Verdicts};
 
 /// Transfers that may be under way before the oldest is waited for.
@@ -57,17 +57,18 @@ impl Stream {
                 .map(|buffer| (buffer.mem().id(), buffer.packing(workspace).epoch()))
                 .collect()
         };
+        let mut run =
+            |prepared: &mut Prepared, kernels: &mut Kernels, workspace: &mut Workspace| {
+                workspace.read_ahead.forget();
+                prepared.run(kernels, workspace, buffers, profile.as_deref_mut())?;
+                workspace.fetch_ahead(graph.id(), buffers)
+            };
         loop {
             let mut found = plans.find(graph);
             if let Some((cached, kernels)) = &mut found {
                 let workspace = &mut *shared.workspace();
                 if cached.stamps == stamps(workspace) {
-                    return cached.prepared.run(
-                        kernels,
-                        workspace,
-                        buffers,
-                        profile.as_deref_mut(),
-                    );
+                    return run(&mut cached.prepared, kernels, workspace);
                 }
             }
             let mut accesses = accesses(graph);
@@ -84,12 +85,7 @@ impl Stream {
             let (packed, now) = (settle(&mut workspace, buffers, &accesses)?, stamps(&workspace));
             if let Some((cached, kernels)) = found.filter(|(cached, _)| cached.packed == packed) {
                 cached.stamps = now;
-                return cached.prepared.run(
-                    kernels,
-                    &mut workspace,
-                    buffers,
-                    profile.as_deref_mut(),
-                );
+                return run(&mut cached.prepared, kernels, &mut workspace);
             }
             drop(workspace);
             plans.add(shared.session(), graph, (packed, now), |packed: &Packed, base| {

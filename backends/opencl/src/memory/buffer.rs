@@ -137,7 +137,11 @@ impl Buffer for ClBuffer {
 
     fn read(&self, tensor: &Region, at: usize, into: &mut [u8]) -> Result<()> {
         let range = tensor.locate(at, into.len(), self.size)?;
-        self.bytes.read_at(&mut self.shared.workspace(), range.start, into)
+        let (session, workspace) = (self.shared.session(), &mut *self.shared.workspace());
+        if workspace.read_ahead.serve(session, (self.bytes.mem(), range.start), into)? {
+            return Ok(());
+        }
+        self.bytes.read_at(workspace, range.start, into)
     }
 
     fn fill(&self, tensor: &Region, at: usize, len: usize, value: u8) -> Result<()> {

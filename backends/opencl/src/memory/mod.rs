@@ -5,6 +5,7 @@ mod bytes;
 mod heap;
 mod packing;
 mod pinned;
+mod read_ahead;
 mod relay;
 mod shared;
 mod workspace;

@@ -100,6 +100,7 @@ impl Packing {
         (range, tensor): (Range<usize>, Option<&Layout>),
         write: impl FnOnce(&Session) -> Result<T>,
     ) -> Result<T> {
+        workspace.read_ahead.forget();
         let rows = tensor.map(|layout| (layout.dtype(), layout.shape()[0]));
         let mut kept = Vec::new();
         for (matrix, state) in self.overlapping(range.clone()) {

@@ -5,19 +5,26 @@ use std::sync::Arc;
 use ggbay_compiler::{Scratch, codebooks};
 use ggbay_core::Result;
 
-use super::{Allocation, Heap};
+use super::read_ahead::ReadAhead;
+use super::{Allocation, DeviceBytes, Heap};
 use crate::driver::{Bindings, Mem, Session};
 
 /// Whoever holds one may enqueue a run of commands that pass data through it.
 pub(crate) struct Workspace {
     pub(crate) heap: Arc<Heap>,
+    pub(crate) read_ahead: ReadAhead,
     scratch: [Option<Allocation>; Scratch::COUNT],
     codebooks: Option<Allocation>,
 }
 
 impl Workspace {
     pub(crate) fn new(heap: Arc<Heap>) -> Self {
-        Self { heap, scratch: Default::default(), codebooks: None }
+        Self {
+            heap,
+            read_ahead: ReadAhead::default(),
+            scratch: Default::default(),
+            codebooks: None,
+        }
     }
 
     pub(crate) fn session(&self) -> &Session {
@@ -45,9 +52,20 @@ impl Workspace {
         Ok(())
     }
 
+    /// As [`ReadAhead::start`], after the graph of this id has been enqueued on these buffers.
+    pub(crate) fn fetch_ahead(&mut self, graph: u64, buffers: &[&DeviceBytes]) -> Result<()> {
+        let mut ahead = std::mem::take(&mut self.read_ahead);
+        let started = ahead.start(self.session(), graph, |id, range| {
+            let buffer = buffers.iter().find(|buffer| buffer.mem().id() == id)?;
+            buffer.packing(self).is_plain(range).then_some(buffer.mem())
+        });
+        self.read_ahead = ahead;
+        started
+    }
+
     /// Gives up its memory, and tells whether it had any scratch.
     pub(super) fn release(&mut self) -> bool {
-        self.codebooks = None;
+        (self.codebooks, self.read_ahead) = Default::default();
         std::mem::take(&mut self.scratch).iter().any(Option::is_some)
     }
 
