@@ -18,10 +18,11 @@ INLINE float4 TY_result(const Glue *g, uint n) {
     return TERM(TY_OF, value)(g, n);
 }
 
-INLINE void TY_store(const Glue *g, uint n, float4 x) {
+INLINE void TY_store(const Glue *g, uint n, float4 x, bool wanted) {
     UNROLL for (uint i = 0; i < (TY_SPACING == APART ? 4 : 1); i++) {
         bool inside;
         global uchar *p = TY_address(g, n + i, &inside);
+        inside &= wanted;
         if (inside && TY_SPACING == DENSE) store4(p, TY_DTYPE, x);
         if (inside && TY_SPACING != DENSE) store(p, TY_DTYPE, as_float(word_of(as_uint4(x), i)));
     }

@@ -2,8 +2,9 @@
 
 // Finds a row's sums and maxima, on which its values depend. A team of `lanes` threads shares the
 // row, and every thread of the work-group must make the call. `scratch` has ROW_SCRATCH floats.
-INLINE void reduce_row(Glue *g, uint row, const uint lanes, local float *scratch) {
-#define REDUCE(number) TERM(number, reduce)(g, row, lanes, scratch);
+// With `once`, each thread needs one turn at most.
+INLINE void reduce_row(Glue *g, uint row, const uint lanes, const bool once, local float *scratch) {
+#define REDUCE(number) TERM(number, reduce)(g, row, lanes, once, scratch);
     GLUE_REDUCTIONS(REDUCE)
 }
 
@@ -22,7 +23,7 @@ INLINE Results find_results(const Glue *g, uint n) {
     return results;
 }
 
-INLINE void keep_results(const Glue *g, Results results) {
-#define KEEP(number) TERM(number, store)(g, results.n, results.of##number);
+INLINE void keep_results(const Glue *g, Results results, bool wanted) {
+#define KEEP(number) TERM(number, store)(g, results.n, results.of##number, wanted);
     GLUE_STORES(KEEP)
 }

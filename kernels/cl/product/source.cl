@@ -21,7 +21,7 @@ INLINE ulong column_offset(Source s, uint column, uint i2, uint i3) {
 INLINE ulong open_column(Source *s, uint4 i, const uint lanes, local float *scratch) {
 #if HAS_GLUE
     const uint column = i.y + s->x.ne.y * (i.z + s->x.ne.z * i.w);
-    reduce_row(&s->glue, column, lanes, scratch);
+    reduce_row(&s->glue, column, lanes, false, scratch);
     return column * s->x.ne.x;
 #else
     return column_offset(*s, i.y, i.z, i.w);
@@ -33,7 +33,7 @@ INLINE ulong open_column(Source *s, uint4 i, const uint lanes, local float *scra
 #if HAS_GLUE
 typedef Results Kept;
 #define FIND_KEPT(s, column, e) find_results(&(s)->glue, (uint)column + (e))
-#define STORE_KEPT(s, kept) keep_results(&(s)->glue, kept)
+#define STORE_KEPT(s, kept) keep_results(&(s)->glue, kept, true)
 #else
 typedef uint Kept;
 #define FIND_KEPT(s, column, e) 0

@@ -17,6 +17,7 @@ kernel! {
         switches {
             lanes: usize,
             unit: usize,
+            once: bool,
         }
         arguments {
             program: Glue,
@@ -48,7 +49,8 @@ impl Stage {
         let lanes = (length / unit).next_power_of_two().min(threads);
         let suits = |share: &usize| parts == 1 || (rows / parts).is_multiple_of(*share);
         let share = (1..=threads / lanes).rev().find(suits).unwrap_or(1);
-        let kernel = Kernel { lanes, unit, program: self.glue.clone(), rows, length, share };
+        let once = self.glue.reduction_turns().is_some_and(|most| most.max(length / unit) <= lanes);
+        let kernel = Kernel { lanes, unit, once, program: self.glue.clone(), rows, length, share };
         out.launch(&kernel, threads, rows.div_ceil(share), cost);
     }
 }

@@ -192,6 +192,15 @@ impl Glue {
         })
     }
 
+    /// The turns that one thread would take over its longest reduction, if it has any.
+    pub(crate) fn reduction_turns(&self) -> Option<usize> {
+        let turns = |term: &Term| match term {
+            Term::Reduce(Reduce { length, unit, .. }) => Some(length / unit),
+            _ => None,
+        };
+        self.terms.iter().filter_map(turns).max()
+    }
+
     /// Whether it computes any four neighbours one by one.
     pub(crate) fn gathers(&self) -> bool {
         self.terms.iter().any(|term| match term {
