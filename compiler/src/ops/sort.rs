@@ -58,7 +58,7 @@ pub(super) fn select(site: &Site<'_>) -> Option<Choice> {
         let (runs, rows) = (Divisor(length.div_ceil(RUN)), Grid::of_rows(&x.layout));
         let first = SortRuns { run: RUN, dst, to: (bytes > 0).then_some(to), x, runs, rows, flip };
         let threads = if length <= 64 { 64 } else { 256 };
-        out.launch(&first, threads, x.layout.rows() * length.div_ceil(RUN), cost);
+        out.launch(&first, threads, x.layout.rows() * runs.0, cost);
         for run in (0..).map(|pass| RUN << pass).take_while(|&run| run < length) {
             (to, from) = (from, to);
             out.cover(&SortMerge { dst, to, from, count, length, run }, 256, count, cost);

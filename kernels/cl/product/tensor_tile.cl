@@ -82,7 +82,7 @@ INLINE void weight_fragments(uint (*a)[4], const A_Group *w, const uint4 *scales
     }
 }
 
-// Turns the sums of the warp's fragment (m, n) into results. This only loads.
+// These two turn the sums of the warp's fragment (m, n) into results. They only load.
 INLINE void scale_fragment(const Tile *t, uint n, float *sums) {
     const uint first = t->column + 8 * n + get_local_id(0) % 4 * 2;
     const float2 factors = t->columns.is_void ? (float2)(0.0f) : *(global const float2 *)(t->factors + first);

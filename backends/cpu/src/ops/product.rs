@@ -8,8 +8,7 @@ use ggbay_core::{DType, Layout, Result};
 use super::{Context, GRAIN, Operands};
 use crate::kernels::{Coding, Columns, Kernels, Matrix, Sums, coding};
 use crate::results::Results;
-use crate::scratch::Pool;
-use crate::scratch::{LINE, Scratch};
+use crate::scratch::{LINE, Pool, Scratch};
 use crate::view::{At, View, is_plain, offset, position};
 
 /// The bytes of a panel: about half of a first-level cache.

@@ -254,6 +254,11 @@ impl Part {
     }
 }
 
+/// Where the work-groups of each of a kernel's four parts end, given how many each has.
+pub(super) fn ends(counts: &[usize]) -> [usize; 4] {
+    std::array::from_fn(|last| counts.iter().take(last + 1).sum())
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Batch {
     pub(crate) route: Route,

@@ -2,7 +2,7 @@
 
 use ggbay_kernels::Source;
 
-use super::batch::{Batch, Columns, Part, fields};
+use super::batch::{Batch, Columns, Part, ends, fields};
 use super::places::{Places, Spread};
 use crate::emit::Emitter;
 use crate::kernel::{Divisor, Grid, Prefixed, Ptr, Scratch, Sharing, Storage, kernel};
@@ -139,7 +139,7 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, unit: MatrixUnit, bfloa
     let busy = spread.busy_tiles(width) * spread.batches;
     let [height, ways] = deal(target, &batch.parts, threads / 32, chunks(length), busy);
     let counts: Vec<_> = groups(&batch.parts, height).collect();
-    let ends: [usize; 4] = std::array::from_fn(|last| counts.iter().take(last + 1).sum());
+    let ends = ends(&counts);
     let streamed = target.capabilities.streamed_loads;
     let fields = |index: usize| {
         let part: &Part = batch.parts.get(index)?;

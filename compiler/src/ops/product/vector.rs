@@ -2,7 +2,7 @@
 
 use ggbay_core::{DType, Layout, Tensor};
 
-use super::batch::{Batch, Columns, Part, fields};
+use super::batch::{Batch, Columns, Part, ends, fields};
 use crate::emit::Emitter;
 use crate::kernel::{Grid, Local, Prefixed, Ptr, Scratch, Sharing, Storage, kernel};
 use crate::ops::rope::Rotation;
@@ -195,7 +195,7 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
     let Shape { threads, columns, sets, pairs, lanes, depth } = shape;
     let x = batch.columns.x.layout;
 
-    let local_bytes = columns * column_bytes(&batch.columns.x.layout, form.integer);
+    let local_bytes = columns * column_bytes(&x, integer);
     let reserved = RESERVED_LOCAL_BYTES
         + if capabilities.shuffle_lanes > 0 { 0 } else { shape.reduction_bytes() };
     let each = || batch.parts.iter().map(|part| runs(part, pairs));
@@ -210,16 +210,16 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, may_round: bool) {
     let is_local = batch.columns_last
         && columns * batch.columns.read_bytes() <= most
         && local_bytes + reserved <= facts.local_bytes;
-    // Each work-group that stages for itself repeats that work, so there are only enough to fill
-    // the device once.
     let bytes_of = |part: &Part| part.weights.layout.row_bytes() * part.rows() * part.matrices();
     let bytes: Vec<_> = batch.parts.iter().map(bytes_of).collect();
+    // Each work-group that stages for itself repeats that work, so there are only enough to fill
+    // the device once.
     let counts = match (is_local, sets) {
         (false, _) => needed,
         (true, 1) => deal(&bytes, resident.min(2 * all).max(units.min(each().sum()))),
         (true, _) => deal(&bytes, resident.min((all * sets).next_multiple_of(units)) / sets),
     };
-    let ends: [usize; 4] = std::array::from_fn(|last| counts.iter().take(last + 1).sum());
+    let ends = ends(&counts);
     let [length, count, planes, _] = x.shape();
     let [across, down] = batch.experts.map_or([count.div_ceil(columns), planes], |ids| {
         [ids.layout.shape()[0], ids.layout.shape()[1]]
