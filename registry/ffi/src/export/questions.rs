@@ -110,8 +110,10 @@ impl Questions<'_> {
             }
         }
         let Some(op) = host.numbering().ops.get(fields.op as usize) else { return };
+        // Sums over an empty operand take no time anywhere.
+        let is_heavy = HEAVY.iter().any(|it| op.starts_with(it)) && !srcs().any(Fields::is_empty);
         // A host also asks about what it has chosen to keep on the CPU.
-        if on_the_cpu || !(weight || HEAVY.iter().any(|start| op.starts_with(start))) {
+        if on_the_cpu || !(weight || is_heavy) {
             return;
         }
         let types = || srcs().map(|src| src.dtype).chain([fields.dtype]);

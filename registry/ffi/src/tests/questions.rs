@@ -123,6 +123,18 @@ fn work_that_stays_on_the_cpu_is_told_of_once_for_each_kind() {
 
 #[test]
 #[ignore = "needs stock llama.cpp: run `cargo xtask test`"]
+fn a_convolution_with_an_empty_kernel_is_not_called_slow() {
+    let p = Program::new(Package::LLAMA_1_0);
+    let [kernel, volume] = [[0, 3, 3, 2], [8, 8, 8, 2]].map(|dims| tensor(&p, F32, &dims));
+    let c = p.ctx();
+    let node =
+        ggml!(p, conv_3d_direct(c, kernel, volume, 1, 1, 1, 0, 0, 0, 1, 1, 1, 2, 1, 1) -> Tensor);
+    assert!(!p.supports(node));
+    assert_eq!(warnings(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs stock llama.cpp: run `cargo xtask test`"]
 fn a_result_is_padded_only_where_the_host_allows_it() {
     for (package, allowed) in [(Package::LLAMA_9222, true), (Package::LLAMA_1_0, false)] {
         let p = Program::new(package);
