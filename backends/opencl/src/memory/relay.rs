@@ -14,6 +14,8 @@ use crate::driver::{Mem, Session, Transfer, is_forked};
 
 /// Fewer bytes arrive as soon without it.
 const MIN_BYTES: usize = 16 << 10;
+/// Up to these, copying bytes that are pinned already is sooner done than waiting for the device.
+const MAX_PINNED_BYTES: usize = 256 << 10;
 /// For fewer than these, waking the threads costs more than they save.
 const MIN_SHARED_BYTES: usize = 512 << 10;
 /// The device fetches some slots while the next is filled.
@@ -33,7 +35,7 @@ impl Relay {
     pub(super) fn suits(session: &Session, data: &[u8]) -> bool {
         session.target.tuning.upload_threads > 0
             && data.len() >= MIN_BYTES
-            && !session.queue.has_mapped(data)
+            && (data.len() <= MAX_PINNED_BYTES || !session.queue.has_mapped(data))
             && !is_forked()
     }
 
