@@ -24,6 +24,13 @@ pub(super) fn add(cases: &mut Cases) {
             .within(1e-5);
         cases.graph(format!("glue/heads/n{tokens}"), move |s| heads(s, tokens)).within(5e-4);
     }
+    cases.graph("glue/long-run", long_run);
+}
+
+/// More ops in a row than one kernel can have arguments for.
+fn long_run(s: &Setup) -> Result<Value> {
+    let input = || s.floats(&[52, 3]);
+    (0..75).try_fold(input()?, |x, _| s.add(s.unary(Unary::Neg, x)?, input()?))
 }
 
 /// The normalized weights of the experts that each token chooses.

@@ -11,6 +11,8 @@ mod product;
 mod recurrent;
 mod rules;
 
+use std::iter::successors;
+
 use flow::{Draft, Flow, Wanted};
 pub(crate) use flow::{Link, Selector, Step};
 
@@ -30,7 +32,8 @@ pub(crate) fn fuse(selector: &Selector<'_>, stops: &[usize]) -> Vec<Step> {
     let mut flow = Flow::new(selector);
     for at in 0..selector.values.nodes.len() {
         while let Some(oldest) = flow.oldest().filter(|oldest| oldest + PATIENCE < at) {
-            compute(&mut flow, oldest);
+            let last = end_of_run(&flow, oldest);
+            compute(&mut flow, last);
         }
         if flow.is_finished(at) {
             continue;
@@ -46,6 +49,16 @@ pub(crate) fn fuse(selector: &Selector<'_>, stops: &[usize]) -> Vec<Step> {
         compute(&mut flow, latest);
     }
     chain::join(flow.steps, selector)
+}
+
+/// The last of the waiting nodes that each alone read the one before. It is among the older half,
+/// which would soon be stored one by one.
+fn end_of_run(flow: &Flow<'_>, oldest: usize) -> usize {
+    let next = |&at: &usize| {
+        let (reader, _) = flow.only_reader(at)?;
+        (flow.is_waiting(reader) && reader < oldest + PATIENCE / 2).then_some(reader)
+    };
+    successors(Some(oldest), next).last().unwrap_or(oldest)
 }
 
 /// Adds the step that stores a node, after those for the waiting nodes that must come before it.

@@ -3,9 +3,10 @@
 use ggbay_checks::Suite;
 use ggbay_compiler::vendor::made_up::{ampere, hopper};
 use ggbay_compiler::{Capabilities, Facts, Plan, Target, supports};
-use ggbay_core::{DType, Layout, Op, Signature};
+use ggbay_core::op::Unary;
+use ggbay_core::{DType, Graph, Layout, Node, Op, Place, Signature, Tensor};
 
-use crate::recorder::record;
+use crate::recorder::{patch, record};
 
 fn small(max_threads: usize, local_bytes: usize) -> Target {
     Target::new(Facts::made_up(max_threads, local_bytes), Capabilities::default())
@@ -90,6 +91,20 @@ fn the_small_ops_between_products_are_one_launch_for_one_token() {
     }
     let plans = record(&hopper(), ggbay_checks::cases(Suite::Full, "glue/heads/n1"));
     assert_eq!(kernels(&plans[0]), ["product_vector"]);
+}
+
+#[test]
+fn a_long_run_of_light_ops_is_fused_from_its_start() {
+    let layout = Layout::new(DType::F32, &[4096, 512]).unwrap();
+    let value = |number: usize| Tensor::new(layout, Place::new(0, number * layout.extent()));
+    let node = |at: usize| {
+        let node = Node::new(Op::Unary(Unary::Tanh), value(at + 1), &[Some(value(at))]).unwrap();
+        if at < 399 { node.with_readers(1) } else { node }
+    };
+    let graph = Graph::new((0..400).map(node).collect()).unwrap();
+    let plan = patch(&hopper(), &graph, &Plan::default());
+    let lens: Vec<_> = plan.steps.iter().map(|step| step.nodes.len()).collect();
+    assert!(lens.len() <= 400 / 25 && lens.iter().sum::<usize>() == 400, "{lens:?}");
 }
 
 #[test]
