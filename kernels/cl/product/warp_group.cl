@@ -10,6 +10,7 @@
 #define WAY_THREADS (THREADS / WAYS)
 
 KERNEL product_warp_group(PARAMETERS) {
+    end_unless_retargeted();
     ARGUMENTS;
     local uint4 memory[(WAYS * STAGES * BUFFER_BYTES + 1024) / 16];
     local ulong all_filled[WAYS * STAGES];
