@@ -126,7 +126,9 @@ impl SelfCheck<'_> {
             })
         });
         let findings = steps.iter().filter_map(|(step, it)| Some((*step, verdicts.known(it)?)));
-        findings.filter(|(_, finding)| *finding != Finding::Right).collect()
+        findings
+            .filter(|(_, finding)| matches!(finding, Finding::Wrong | Finding::Broken))
+            .collect()
     }
 
     /// Whether weights of this type may be repacked, which a faulty kernel would destroy.

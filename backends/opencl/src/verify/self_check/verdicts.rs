@@ -12,13 +12,16 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::driver::{Cache, lock};
 
+/// How often a process looks for a small input. Each search takes longer than a prompt does.
+const MAX_SEARCHES: usize = 3;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Finding {
     Right,
     Wrong,
     /// The driver would not build or run it. That may pass, so only this process avoids it.
     Broken,
-    /// There was no memory, or no small input, to try it on. It runs, and is tried another time.
+    /// There was no memory, or no small input, to try it on. It runs, and may be tried again.
     Untried,
 }
 
@@ -38,6 +41,8 @@ pub(crate) struct Verdicts {
     cache: Cache,
     /// By the hash of what was checked.
     findings: Mutex<HashMap<u64, Finding>>,
+    /// Likewise, the searches for a small input that have failed.
+    searches: Mutex<HashMap<u64, usize>>,
     /// The kinds of op that no kernel gets right.
     declined: OnceLock<Mutex<BTreeSet<String>>>,
     /// What has been wrong in this process. The first brings a warning.
@@ -46,8 +51,8 @@ pub(crate) struct Verdicts {
 
 impl Verdicts {
     pub(crate) fn new(device: &str, cache: Cache) -> Self {
-        let (findings, declined, faults) = Default::default();
-        Self { device: device.into(), cache, findings, declined, faults }
+        let (findings, searches, declined, faults) = Default::default();
+        Self { device: device.into(), cache, findings, searches, declined, faults }
     }
 
     /// What this process has found of `subject`, if it has been tried.
@@ -71,7 +76,9 @@ impl Verdicts {
         let entry = Cache::entry("verdict", &(text(subject) + env!("CARGO_PKG_VERSION")));
         let cached = self.cache.load(&entry).map(|verdict| verdict == [1]);
         let tried = || trial().inspect(|&right| self.cache.store(&entry, &[right.into()]));
-        let (finding, words) = match cached.map_or_else(tried, Ok) {
+        let outcome = cached.map_or_else(tried, Ok);
+        let lacks_input = matches!(outcome, Err(Error::Unsupported(_)));
+        let (finding, words) = match outcome {
             Ok(true) => (Finding::Right, "is right".into()),
             Ok(false) => (Finding::Wrong, "gives wrong results".into()),
             Err(error @ Error::Device { .. }) => {
@@ -84,12 +91,17 @@ impl Verdicts {
         if matches!(finding, Finding::Wrong | Finding::Broken) {
             self.warn(&format!("the kernel {subject} {words}"));
         }
-        if finding != Finding::Untried {
-            let mut findings = lock(&self.findings);
-            let hash = findings.hasher().hash_one(subject);
-            findings.insert(hash, finding);
+        let hash = lock(&self.findings).hasher().hash_one(subject);
+        if finding != Finding::Untried || (lacks_input && self.gives_up(hash)) {
+            lock(&self.findings).insert(hash, finding);
         }
         finding
+    }
+
+    /// Counts a failed search, and tells whether it was the last.
+    fn gives_up(&self, hash: u64) -> bool {
+        *lock(&self.searches).entry(hash).and_modify(|count| *count += 1).or_insert(1)
+            >= MAX_SEARCHES
     }
 
     fn warn(&self, fault: &str) {
@@ -170,6 +182,23 @@ mod tests {
         let full = Error::OutOfMemory { device: String::new(), requested: 1 };
         assert_eq!(find(&root, "", Err(full)), Finding::Untried);
         assert_eq!(find(&root, "", Ok(true)), Finding::Right);
+    }
+
+    #[test]
+    fn the_search_for_an_input_ends_but_the_wait_for_memory_does_not() {
+        let trials = |error: fn() -> Error| {
+            let (verdicts, mut count) = (Verdicts::new("device", Cache::new(None, "driver")), 0);
+            for _ in 0..10 {
+                let trial = || {
+                    count += 1;
+                    Err(error())
+                };
+                assert_eq!(verdicts.find(&"kernel", |_| String::new(), trial), Finding::Untried);
+            }
+            count
+        };
+        assert_eq!(trials(|| Error::Unsupported("too large".into())), MAX_SEARCHES);
+        assert_eq!(trials(|| Error::OutOfMemory { device: String::new(), requested: 1 }), 10);
     }
 
     #[test]

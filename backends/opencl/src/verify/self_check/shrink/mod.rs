@@ -18,7 +18,9 @@ use super::Kernels;
 /// as the widest tile unless that leaves far too much work.
 const ROUNDS: [(usize, usize); 3] = [(256, 1 << 17), (128, 1 << 22), (2, 1 << 24)];
 const MAX_WORK: usize = 1 << 26;
-const MAX_BYTES: usize = 32 << 20;
+/// Sizes shrink for memory down to the first, and a sample that cannot is tried up to the second.
+const GOOD_BYTES: usize = 32 << 20;
+const MAX_BYTES: usize = 96 << 20;
 
 /// Nodes in one buffer, with their plan.
 pub(super) struct Sample {
@@ -55,7 +57,7 @@ impl Sample {
         let mut sample = search.build(&values).ok_or_else(|| no_sample("cannot be set apart"))?;
         for (floor, budget) in ROUNDS {
             let mut stuck = vec![false; values.len()];
-            while sample.work() > budget || sample.bytes > MAX_BYTES {
+            while sample.work() > budget || sample.bytes > GOOD_BYTES {
                 let open = (0..values.len()).filter(|&size| !stuck[size] && values[size] > floor);
                 let Some(largest) = open.max_by_key(|&size| values[size]) else { break };
                 let build = |next: Vec<usize>| Some((search.build(&next)?, next));

@@ -246,6 +246,35 @@ fn every_step_of_a_large_layer_shrinks() {
 }
 
 #[test]
+fn the_products_after_a_sum_of_experts_are_tried_for_any_prompt() {
+    for tokens in [155, 316, 600] {
+        let m = &mut Model::default();
+        let srcs = [m.tensor(F32, &[2048, 8, tokens]), m.tensor(F32, &[1, 8, tokens])];
+        let weighted = m.tensor(F32, &[2048, 8, tokens]);
+        m.write(Op::Binary(Binary::Mul), weighted, &srcs, 8);
+        let of = |expert: usize| {
+            let [element, row, token, all] = weighted.layout.strides();
+            let layout = Layout::strided(F32, [2048, tokens, 1, 1], [element, token, all, all]);
+            let offset = weighted.place.offset + expert * row;
+            Tensor::new(layout.unwrap(), Place::new(weighted.place.slot, offset))
+        };
+        let add = |sum, expert| m.op(Op::Binary(Binary::Add), &[2048, tokens], &[sum, of(expert)]);
+        let sum = (1..7).fold(of(0), add);
+        let x = m.tensor(F32, &[2048, tokens]);
+        m.write(Op::Binary(Binary::Add), x, &[sum, of(7)], 3);
+        for rows in [4096, 512, 512] {
+            m.product(Q4_K, rows, x);
+        }
+        let (graph, target) = (Graph::new(m.nodes.clone()).unwrap(), made_up::hopper());
+        for step in &plan(&graph, &target).steps {
+            let (apart, kernels) = (Apart::of(step, &graph).unwrap(), Kernels::of(&step.work));
+            let found = Sample::find(&apart, &target, &|_, _| true, &kernels);
+            assert!(found.is_ok(), "{kernels} for {tokens} tokens");
+        }
+    }
+}
+
+#[test]
 fn a_chain_keeps_its_links_though_one_was_needed_late() {
     let m = &mut Model::default();
     let (x, table) = (m.tensor(F32, &[64]), m.tensor(F32, &[1, 64]));
