@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use ggbay_core::{Graph, Node, Place, Result, Tensor};
 
 use crate::access::IsPacked;
-use crate::compile::{Plan, Step, plan};
+use crate::compile::plan;
 use crate::fuse::Link;
+use crate::steps::{Plan, Step};
 use crate::target::{Target, Way};
 use crate::values::Values;
 

@@ -1,6 +1,6 @@
 //! The passes in their order.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use ggbay_core::__private::updates_first;
@@ -8,13 +8,13 @@ use ggbay_core::{Graph, Node, Op, Place, Signature, Tensor};
 
 use crate::access::IsPacked;
 use crate::emit::Homes;
-use crate::fuse::{self, Link, Selector, fuse};
+use crate::fuse::{self, Selector, fuse};
 use crate::homes;
-use crate::kernel::Scratch;
 use crate::ops::attention::span_bytes;
 use crate::ops::{self, Choice};
-use crate::plan::{Launch, Work};
+use crate::steps::{Plan, Step};
 use crate::target::{Target, Way};
+use crate::train;
 use crate::values::Values;
 
 /// Whether a kernel computes this op, wherever its operands lie.
@@ -31,53 +31,6 @@ pub fn supports(signature: &Signature, target: &Target) -> bool {
         || node.is_ok_and(|node| ops::select(&node, target, &|_, _| false).is_some())
 }
 
-/// Nodes that are computed together.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Step {
-    /// Their numbers, in order. A cheap node may be part of several steps.
-    pub nodes: Vec<usize>,
-    /// Those whose results it stores, of which there is one at least.
-    pub kept: Vec<usize>,
-    /// With [`Way::Host`], there is one node and no work.
-    pub way: Way,
-    pub work: Work,
-    /// In a chain, its links in the order that they run.
-    pub(crate) links: Vec<Link>,
-    choice: Option<Choice>,
-    /// Where the private values that it reads and writes start.
-    homes: Vec<usize>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Plan {
-    pub steps: Vec<Arc<Step>>,
-    value_bytes: usize,
-}
-
-impl Plan {
-    /// The bytes needed of each [`Scratch`].
-    pub fn scratch(&self) -> [usize; Scratch::COUNT] {
-        let most = |which: usize| self.steps.iter().map(|step| step.work.scratch[which]).max();
-        let mut bytes = std::array::from_fn(|which| most(which).unwrap_or(0));
-        bytes[Scratch::Values as usize] = self.value_bytes;
-        bytes
-    }
-
-    /// Every launch that it may make, in order.
-    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
-        self.steps.iter().flat_map(|step| step.work.all_launches())
-    }
-
-    /// The steps that it does not share with the plan that it was patched from.
-    pub fn steps_besides<'a>(&'a self, base: &Self) -> impl Iterator<Item = &'a Step> {
-        let known: HashSet<_> = base.steps.iter().map(Arc::as_ptr).collect();
-        self.steps
-            .iter()
-            .filter(move |step| !known.contains(&Arc::as_ptr(step)))
-            .map(|step| &**step)
-    }
-}
-
 /// Plans a graph, each node in its way or else on the host.
 ///
 /// `base` is the plan of a similar graph on the same target, or an empty one. It changes nothing
@@ -89,10 +42,11 @@ pub fn compile(
     ways: &[Way],
     base: &Plan,
 ) -> Plan {
-    plan(graph, target, is_packed, (ways, &[]), base)
+    let plan = plan(graph, target, is_packed, (ways, &[]), base);
+    Plan { steps: train::couple(plan.steps, target, base), ..plan }
 }
 
-/// None of `stops` waits to be fused into what reads it.
+/// A plan without trains. None of `stops` waits to be fused into what reads it.
 pub(crate) fn plan(
     graph: &Graph,
     target: &Target,
@@ -121,21 +75,31 @@ pub(crate) fn plan(
     };
     share_scratch(&mut steps);
 
-    let known: HashMap<_, _> = base.steps.iter().map(|step| (step.kept[0], step)).collect();
+    let known: HashMap<_, _> = base.uncoupled().map(|step| (step.kept[0], step)).collect();
     let step = |fused: fuse::Step| {
         let fuse::Step { nodes, kept, links, choice, reads, writes } = fused;
         let way = if choice.is_some() { ways[nodes[0]] } else { Way::Host };
         let tensors = reads.iter().map(|(tensor, _)| tensor).chain(&writes);
         let homes: Vec<_> = tensors.filter_map(|it| Some(bytes[values.owner(it)?].start)).collect();
         let same = |old: &&&Arc<Step>| {
-            (&old.nodes, &old.kept, old.way, &old.homes, &old.choice)
-                == (&nodes, &kept, way, &homes, &choice)
+            (&old.nodes, &old.kept, old.way, &old.homes, &old.writes, &old.choice)
+                == (&nodes, &kept, way, &homes, &writes, &choice)
         };
         known.get(&kept[0]).filter(same).map(|&old| old.clone()).unwrap_or_else(|| {
             let all = Homes { first_slot: values.first_slot, bytes: &bytes };
             let work = choice.as_ref().map(|choice| choice.emit(target_for(way), all));
             let work = work.unwrap_or_default();
-            Arc::new(Step { nodes, kept, way, work, links, choice, homes })
+            Arc::new(Step {
+                nodes,
+                kept,
+                way,
+                work,
+                links,
+                cars: Vec::new(),
+                choice,
+                writes,
+                homes,
+            })
         })
     };
     let value_bytes = bytes.iter().map(|bytes| bytes.end).max().unwrap_or(0);

@@ -38,7 +38,7 @@ fn the_backend_uses_only_lower_floors() {
 
 #[test]
 fn the_compiler_uses_only_later_modules() {
-    let order = "apart compile homes fuse foresee values probe repack ops emit access plan kernel \
-        vendor target";
+    let order = "apart compile train steps homes fuse foresee values probe repack ops emit seats \
+        access plan kernel vendor target";
     point_down("compiler/src", &order.split(' ').collect::<Vec<_>>());
 }

@@ -1,5 +1,7 @@
 //! A driver that miscompiles one kernel: results stay right, with one warning.
 
+use std::process::Command;
+
 use ggbay_testkit::Output;
 use tempfile::TempDir;
 
@@ -7,8 +9,12 @@ use crate::{FAULTY, calls, cases, fallbacks, layer, passes};
 
 /// Runs cases on a driver that replaces some text in every program.
 #[track_caller]
-fn miscompiled(cache: &TempDir, filter: &str, [find, replace]: [&str; 2]) -> Output {
-    let mut command = cases(filter);
+fn miscompiled(cache: &TempDir, filter: &str, fault: [&str; 2]) -> Output {
+    miscompile(&mut cases(filter), cache, fault)
+}
+
+#[track_caller]
+fn miscompile(command: &mut Command, cache: &TempDir, [find, replace]: [&str; 2]) -> Output {
     command.envs(layer()).env("GGBAY_TEST_CL_FIND", find).env("GGBAY_TEST_CL_REPLACE", replace);
     let output = passes(
         command.env("GGBAY_CACHE_DIR", cache.path()).env("GGBAY_PROFILE", "1").env(FAULTY, "1"),
@@ -67,4 +73,14 @@ fn weights_are_not_repacked_by_a_wrong_kernel() {
 #[ignore = "needs an OpenCL driver: run `cargo xtask test`"]
 fn weights_that_overlap_raise_no_alarm() {
     passes(&mut cases("mul_mat/q4_K/weight/whole-and-some-rows"));
+}
+
+#[test]
+#[ignore = "needs PoCL: run `cargo xtask test`"]
+fn a_wrong_train_gives_way_to_its_cars() {
+    let (cache, mut command) = (TempDir::new().unwrap(), cases("block/two-products/q4_0/n1"));
+    // Every seat of a car does the work of its first.
+    let fault = ["CALL(link, own);", "CALL(link, 0);"];
+    let output = miscompile(command.env("GGBAY_OPENCL_KNOBS", "train_stand_in=1"), &cache, fault);
+    assert_eq!([calls(&output, "train"), calls(&output, "product_vector")], [0, 2], "{output}");
 }

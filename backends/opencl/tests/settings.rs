@@ -67,3 +67,16 @@ fn small_ops_are_right_in_chains() {
     assert_eq!([calls(&output, "chain"), calls(&output, "glue")], [2, 2], "{output}");
     assert_eq!(calls(&output, "sort_runs") + calls(&output, "rope"), 0, "{output}");
 }
+
+#[test]
+#[ignore = "needs PoCL: run `cargo xtask test`"]
+fn products_are_right_in_trains() {
+    let mut blocks = cases("block/experts/plain/n1, block/two-products/q4_0/n1");
+    let output = passes(
+        blocks
+            .env("GGBAY_OPENCL_KNOBS", "train_stand_in=1,chain_turns=2")
+            .env("GGBAY_PROFILE", "1"),
+    );
+    // PoCL's limit on parameters makes two of the experts' block.
+    assert_eq!([calls(&output, "train"), calls(&output, "product_vector")], [3, 0], "{output}");
+}

@@ -5,6 +5,7 @@ use ggbay_core::op::{Glu, Norm, Unary};
 use ggbay_core::{DType, Layout, Op, Result};
 use ggbay_runtime::Value;
 
+use super::weight_types;
 use crate::case::Cases;
 use crate::setup::{Role, Setup};
 
@@ -39,7 +40,19 @@ pub(super) fn add(cases: &mut Cases) {
             })
             .within(1e-3);
     }
+    for (dtype, tokens) in weight_types().flat_map(|dtype| [(dtype, 1), (dtype, 11)]) {
+        let name = format!("block/two-products/{dtype}/n{tokens}");
+        cases.graph(name, move |s| two_products(s, dtype, tokens)).within(1e-3);
+    }
     cases.graph("block/pooling", pooling);
+}
+
+/// Each result of the second needs a whole column of the first's, yet a backend may run both in one
+/// launch. Those columns are too long for each work-group to stage many.
+fn two_products(s: &Setup, dtype: DType, tokens: usize) -> Result<Value> {
+    let matrix = |dims| s.random(Role::Weight, dtype, dims);
+    let x = s.mul_mat(matrix(&[WIDTH, 5 * WIDTH])?, s.floats(&[WIDTH, tokens])?)?;
+    s.mul_mat(matrix(&[5 * WIDTH, 150])?, x)
 }
 
 /// Means of short runs, weighted by a soft-max, so that each row of scores becomes one element.

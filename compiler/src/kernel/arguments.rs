@@ -19,10 +19,12 @@ pub enum Scratch {
     Routes,
     /// The private values of a graph.
     Values,
+    /// The work-groups of a train that have ended. It must start as 0, and each train leaves it so.
+    Tally,
 }
 
 impl Scratch {
-    pub const COUNT: usize = 4;
+    pub const COUNT: usize = 5;
 
     /// The start of [`Scratch::Work`] as a tensor.
     pub(crate) fn work_as(layout: Layout) -> Tensor {
@@ -82,6 +84,8 @@ pub struct Arguments {
     pub(super) buffers: Vec<(Memory, usize)>,
     /// For each buffer, which of the longs is its offset.
     pub(super) offsets: Vec<usize>,
+    /// In a chain, the longs that are offsets into any of the buffers.
+    pub(super) located: Vec<usize>,
     pub(super) locals: Vec<usize>,
     pub(super) words: Vec<u32>,
     pub(super) longs: Vec<u64>,

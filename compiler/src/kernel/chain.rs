@@ -1,9 +1,11 @@
 //! Joins small launches into one; see `cl/lib/chain.cl`.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use ggbay_kernels as files;
+use ggbay_kernels::{self as files, Source};
 
+use super::text::Text;
 use super::{Argument, Arguments, Declarations, Variant};
 
 /// The buffers that all links share.
@@ -50,30 +52,72 @@ impl Variant {
     }
 
     pub(super) fn chain_source(&self) -> String {
-        let (mut opening, mut declared) = (self.opening(), Declarations::sharing(BUFFERS));
-        let (mut links, mut runs) = (String::new(), String::new());
-        for (number, link) in self.links.iter().enumerate() {
-            let mut text = opening.sequel();
-            declared = link.write(declared.next_link(&link.switches), &mut text);
-            let text = text.finish();
-            let renames = text.lines().filter_map(declared_name);
-            let renames: String =
-                renames.map(|name| format!("#define {name} {name}_{number}\n")).collect();
-            links.extend([&renames[..], &text]);
-            for name in renames.lines().chain(text.lines()).filter_map(macro_name) {
-                let _ = writeln!(links, "#undef {name}");
-            }
-            let (cast, has_teams) =
-                (declared.words("uint3", 3), link.link() != Some(Link::Threads));
-            let _ = write!(runs, "RUN_LINK({}_{number}, {cast}, {has_teams}) ", link.kernel);
+        let mut joined = Joined::new(self);
+        let runs = joined.add_links(self);
+        joined.finish(&[], &format!("CHAIN({runs})"))
+    }
+
+    /// The local memory that its links share. Products need more for their sums.
+    pub(crate) fn pool_bytes(&self) -> usize {
+        let each = |link: &Self| match link.kernel {
+            "product_vector" if self.capabilities.shuffle_lanes == 0 => 96,
+            "product_narrow" => 40,
+            _ => 8,
+        };
+        4096 + self.threads * self.links.iter().map(each).fold(0, usize::max)
+    }
+}
+
+/// The text of a program whose kernels become functions.
+pub(super) struct Joined<'a> {
+    opening: Text,
+    pub(super) declared: Declarations<'a>,
+    functions: String,
+    count: usize,
+}
+
+impl<'a> Joined<'a> {
+    pub(super) fn new(whole: &Variant) -> Self {
+        let mut opening = whole.opening();
+        opening.define("POOL_BYTES", whole.pool_bytes());
+        let declared = Declarations::sharing(BUFFERS);
+        Self { opening, declared, functions: String::new(), count: 0 }
+    }
+
+    /// Adds a kernel, and gives its function's name.
+    pub(super) fn add(&mut self, link: &'a Variant) -> String {
+        let (mut text, number) = (self.opening.sequel(), self.count);
+        let declared = std::mem::take(&mut self.declared).next_link(&link.switches);
+        (self.declared, self.count) = (link.write(declared, &mut text), number + 1);
+        let text = text.finish();
+        let names: BTreeSet<_> = text.lines().filter_map(declared_name).collect();
+        let renames: String =
+            names.iter().map(|name| format!("#define {name} {name}_{number}\n")).collect();
+        self.functions.extend([&renames[..], &text]);
+        for name in renames.lines().chain(text.lines()).filter_map(macro_name) {
+            let _ = writeln!(self.functions, "#undef {name}");
         }
-        let parameters = declared.parameters();
+        format!("{}_{number}", link.kernel)
+    }
+
+    /// Adds a chain's links, and gives the statements that run them.
+    pub(super) fn add_links(&mut self, chain: &'a Variant) -> String {
+        let run = |link: &'a Variant| {
+            let (name, has_teams) = (self.add(link), link.link() != Some(Link::Threads));
+            format!("RUN_LINK({name}, {}, {has_teams}) ", self.declared.words("uint3", 3))
+        };
+        chain.links.iter().map(run).collect()
+    }
+
+    /// The program, with some files after `chain.cl`.
+    pub(super) fn finish(mut self, more: &[Source], entry: &str) -> String {
+        let parameters = self.declared.parameters();
         let names: Vec<_> =
             parameters.iter().filter_map(|it| it.rsplit([' ', '*']).next()).collect();
-        opening.define("CHAIN_PARAMETERS", parameters.join(", "));
-        opening.define("CHAIN_ARGUMENTS", names.join(", "));
-        opening.include(files::LIB_CHAIN, "");
-        format!("{}{links}CHAIN({runs})\n", opening.finish())
+        self.opening.define("CHAIN_PARAMETERS", parameters.join(", "));
+        self.opening.define("CHAIN_ARGUMENTS", names.join(", "));
+        [files::LIB_CHAIN].iter().chain(more).for_each(|&file| self.opening.include(file, ""));
+        format!("{}{}{entry}\n", self.opening.finish(), self.functions)
     }
 }
 
@@ -101,21 +145,30 @@ impl Arguments {
         let mut all = Self::default();
         for (link, cast) in links {
             let mut longs = link.longs.clone();
-            for (&(memory, bytes), &offset) in link.buffers.iter().zip(&link.offsets) {
+            for (buffer, offset) in link.pointers() {
+                let (memory, bytes) = link.buffers[buffer];
                 let known = all.buffers.iter().position(|&(known, _)| known == memory);
                 let index = known.unwrap_or_else(|| {
                     all.buffers.push((memory, 0));
                     all.buffers.len() - 1
                 });
                 all.buffers[index].1 = bytes.max(all.buffers[index].1);
-                longs[offset] |= (index as u64 % 4) << 62;
+                longs[offset] = (longs[offset] << 2 >> 2) | ((index as u64 % 4) << 62);
+                all.located.push(all.longs.len() + offset);
             }
             all.longs.extend(longs);
             all.words.extend(link.words.iter().copied().chain(cast.map(|count| count as u32)));
+            all.locals = all.locals.iter().chain(&link.locals).copied().max().into_iter().collect();
         }
         let first = *all.buffers.first().filter(|_| all.buffers.len() <= BUFFERS)?;
         all.buffers.resize(BUFFERS, first);
         Some(all)
+    }
+
+    /// For each pointer, which of the buffers it is in, and which of the longs is its offset.
+    fn pointers(&self) -> impl Iterator<Item = (usize, usize)> {
+        let located = self.located.iter().map(|&long| ((self.longs[long] >> 62) as usize, long));
+        self.offsets.iter().copied().enumerate().chain(located)
     }
 
     /// The most bytes that they take among a kernel's parameters.

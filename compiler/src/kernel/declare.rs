@@ -78,8 +78,13 @@ impl<'a> Declarations<'a> {
 
     /// For a link whose numbers follow those so far.
     pub(super) fn next_link(self, switches: &'a [Switch]) -> Self {
-        let Self { buffers, chained, words, longs, .. } = self;
-        Self { buffers, chained, words, longs, ..Self::new(switches) }
+        let Self { buffers, chained, locals, words, longs, .. } = self;
+        Self { buffers, chained, locals, words, longs, ..Self::new(switches) }
+    }
+
+    /// A further buffer, which no link's pointer lies in.
+    pub(super) fn buffer(&mut self, declaration: &str) {
+        self.buffers.push(declaration.into());
     }
 
     pub(crate) fn is_absent(&self) -> bool {
@@ -149,6 +154,11 @@ impl<'a> Declarations<'a> {
     pub(super) fn local(&mut self, c_type: &str) -> String {
         if self.absent {
             return "0".into();
+        }
+        // Links take turns, so all that ask for some share it.
+        if self.chained {
+            self.locals = vec!["local uint4 *local0".into()];
+            return format!("(local {c_type} *)local0");
         }
         let memory = format!("local{}", self.locals.len());
         self.locals.push(format!("local {c_type} *{memory}"));

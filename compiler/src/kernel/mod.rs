@@ -10,6 +10,7 @@ mod divisor;
 mod fields;
 mod rows;
 mod text;
+mod train;
 mod variant;
 
 pub use arguments::{Argument, Arguments, Memory, Pointer, Scratch};
@@ -21,6 +22,7 @@ use ggbay_core::DType;
 use ggbay_kernels::Source;
 pub use rows::codebooks;
 pub(crate) use rows::{Format, Rows, Storage};
+pub(crate) use train::Seats;
 pub use variant::Variant;
 
 /// What a program is built with.

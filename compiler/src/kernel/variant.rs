@@ -18,7 +18,7 @@ pub struct Variant {
     pub(super) capabilities: Capabilities,
     pub(super) exact_division: bool,
     pub(super) switches: Vec<Switch>,
-    /// The kernels that it is a chain of, if any.
+    /// The kernels that it is a chain or a train of, if any.
     pub(super) links: Vec<Variant>,
     /// These two follow from `kernel`.
     pub(super) file: Source,
@@ -49,7 +49,7 @@ impl Variant {
     /// The program's text.
     pub fn source(&self) -> String {
         if !self.links.is_empty() {
-            return self.chain_source();
+            return if self.is_train() { self.train_source() } else { self.chain_source() };
         }
         let opening = self.opening();
         let mut own = opening.sequel();
@@ -72,6 +72,8 @@ impl Variant {
             ("SIZED", self.registers().is_none().into()),
             ("NULL_REPEATS", self.null_repeats.into()),
             ("CHAINED", (!self.links.is_empty()).into()),
+            ("IN_TRAIN", self.is_train().into()),
+            ("RESIDENT", self.capabilities.resident.into()),
             ("SHUFFLE_LANES", shuffle_lanes),
             ("SUBGROUPS", subgroups.into()),
             ("DOT_PRODUCT", dot_product.into()),
@@ -134,6 +136,13 @@ impl Variant {
         self.capabilities.vendor?.retarget
     }
 
+    fn write_types(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.switches.iter().try_for_each(|switch| match switch {
+            Switch::Rows(dtype, storage) if *storage != Storage::Opaque => write!(f, " {dtype}"),
+            _ => Ok(()),
+        })
+    }
+
     fn key(&self) -> (&str, usize, &Capabilities, [bool; 2], &[Switch], &[Self]) {
         (
             self.kernel,
@@ -160,14 +169,17 @@ impl Hash for Variant {
     }
 }
 
-/// The kernel with its operands' types, as in `product_vector q4_K q6_K`.
+/// The kernel with its operands' types, as in `product_vector q4_K q6_K` or `train q4_K, glue`.
 impl fmt::Display for Variant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.kernel)?;
+        if self.is_train() {
+            return self.links.iter().enumerate().try_for_each(|(index, car)| {
+                f.write_str(if index > 0 { "," } else { "" })?;
+                if car.is_product() { car.write_types(f) } else { write!(f, " {car}") }
+            });
+        }
         self.links.iter().try_for_each(|link| write!(f, " {}", link.kernel))?;
-        self.switches.iter().try_for_each(|switch| match switch {
-            Switch::Rows(dtype, storage) if *storage != Storage::Opaque => write!(f, " {dtype}"),
-            _ => Ok(()),
-        })
+        self.write_types(f)
     }
 }

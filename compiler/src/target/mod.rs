@@ -80,6 +80,8 @@ pub struct Capabilities {
     pub streamed_loads: bool,
     /// The driver fits any kernel into the largest work-group.
     pub large_work_groups: bool,
+    /// As many work-groups as there are compute units run at once, and can wait for each other.
+    pub resident: bool,
     /// A matrix instruction with kernels of its own, or else one that shares them.
     pub matrix_unit: Option<MatrixUnit>,
     pub fragments: Option<Fragments>,
@@ -132,6 +134,16 @@ impl Target {
     /// The device's shared matrix instruction, unless the tuning asks for a stand-in.
     pub(crate) fn fragments(&self) -> Option<Fragments> {
         Fragments::stand_in(self.tuning.matrix_stand_in).or(self.capabilities.fragments)
+    }
+
+    /// The most work-groups that a launch may have to be a car of a train; see `train.cl`.
+    pub(crate) fn train_seats(&self) -> usize {
+        let is_played = self.facts.is_cpu && self.tuning.train_stand_in == 1;
+        match (self.tuning.trains, self.capabilities.resident, is_played) {
+            (1, true, _) => self.facts.compute_units,
+            (1, _, true) => usize::MAX,
+            _ => 0,
+        }
     }
 
     /// The work-group size closest to `wanted` that the device allows.

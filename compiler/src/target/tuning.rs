@@ -123,6 +123,11 @@ knobs! {
     /// The turns that a work-group may take over a small op that follows another in one launch.
     /// With 0, no small ops share a launch.
     chain_turns: [0, 1, 2, 4, 8, 16, 32], default [2, 0];
+    /// Whether products of few columns share launches with their neighbours. It has no effect where
+    /// work-groups cannot wait for each other.
+    trains: [0, 1], default [1, 1];
+    /// For tests, whether a processor plays them. That may hang unless work-groups start in order.
+    train_stand_in: [0, 1], default [0, 0];
     /// Whether CLBlast takes wide dense products. It has no disk cache, so every start compiles it.
     clblast: [0, 1], default [0, 0];
     /// Whether a model's kernels for other batch sizes are built while the host is idle. They are
@@ -152,15 +157,19 @@ impl Tuning {
         }
     }
 
-    /// This tuning with each other value of one knob.
+    /// This tuning with each other value of one knob, the nearest first.
     pub fn alternatives(&self, name: &str) -> Vec<Self> {
-        let values =
-            Self::KNOBS.iter().filter(|(knob, _)| *knob == name).flat_map(|(_, values)| *values);
-        let with = |&value: &usize| {
+        let mut knobs = Self::KNOBS.iter().zip(self.values());
+        let Some((&(_, values), own)) = knobs.find(|((knob, _), _)| *knob == name) else {
+            return Vec::new();
+        };
+        let mut others: Vec<_> = values.iter().copied().filter(|&value| value != own).collect();
+        others.sort_by_key(|value| value.abs_diff(own));
+        let with = |value: usize| {
             let mut other = self.clone();
             other.set(name, value).ok().map(|()| other)
         };
-        values.filter_map(with).filter(|other| other != self).collect()
+        others.into_iter().filter_map(with).collect()
     }
 
     /// The list of pairs that turns `base` into this.

@@ -13,11 +13,7 @@ fn small(max_threads: usize, local_bytes: usize) -> Target {
 }
 
 fn kernels(plan: &Plan) -> Vec<&'static str> {
-    plan.steps
-        .iter()
-        .flat_map(|step| &step.work.launches)
-        .map(|launch| launch.variant.kernel)
-        .collect()
+    plan.uncoupled().flat_map(|step| &step.work.launches).map(|it| it.variant.kernel).collect()
 }
 
 /// The plan of one check case, without the cast of the mask that all layers share.
@@ -28,7 +24,7 @@ fn layer(target: &Target, name: &str) -> Vec<&'static str> {
 }
 
 #[test]
-fn a_llama_layer_is_five_launches_for_one_token() {
+fn a_llama_layer_is_five_kernels_for_one_token() {
     let (product, attention) = ("product_vector", "attention_vector");
     for weights in ["q4_0", "q4_k_m", "q8_0", "f16"] {
         let kernels = layer(&hopper(), &format!("layer/llama/{weights}/flash/n1"));

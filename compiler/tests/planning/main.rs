@@ -7,3 +7,4 @@ mod patches;
 mod probes;
 mod recorder;
 mod sources;
+mod trains;

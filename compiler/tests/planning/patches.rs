@@ -34,6 +34,11 @@ fn only_the_step_that_changed_is_made_again() {
 
     let base = patch(&target, &graph, &Plan::default());
     let patched = patch(&target, &Graph::new(nodes).unwrap(), &base);
-    let shared = base.steps.iter().zip(&patched.steps).filter(|(old, new)| Arc::ptr_eq(old, new));
-    assert_eq!(shared.count(), base.steps.len() - 1);
+    for [old, new] in [
+        [&base, &patched].map(|it| it.steps.clone()),
+        [&base, &patched].map(|it| it.uncoupled().cloned().collect()),
+    ] {
+        let shared = old.iter().zip(&new).filter(|(old, new)| Arc::ptr_eq(old, new));
+        assert_eq!(shared.count(), old.len() - 1);
+    }
 }

@@ -27,6 +27,15 @@
 #define GLOBAL_ID get_global_id(0)
 #define LOCAL(type, name, count) local type name[count]
 #endif
+// What a kernel in a train waits for before it loads its weights, and all else; see train.cl.
+typedef struct {
+    global uint *tally;
+    uint before_weights, before_rest;
+} Turn;
+#if !IN_TRAIN
+#define TURN {0}
+#define AWAIT(turn, count) (void)0
+#endif
 #define BUFFER(buffer) (NULL_REPEATS && !buffer ? buffer0 : buffer)
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLL PRAGMA(unroll)

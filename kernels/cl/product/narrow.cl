@@ -5,7 +5,7 @@
 // each takes `height` bands of 16 rows. `ways` warps each take a `share` of a band's chunks
 // (narrow_part.cl).
 // Unless stage_narrow has staged the columns, a work-group does so in ROOM words of local memory,
-// STAGERS at a time.
+// STAGERS at a time. stage_narrow may also be the car before this one in a train (train.cl).
 
 #include "lib/rotation.cl"
 #include "product/columns.cl"
@@ -16,6 +16,7 @@
 #define SHARE_PITCH 10
 
 typedef struct {
+    Turn turn;
     Columns columns;
     Places places;
     uint4 x_ne;
@@ -82,12 +83,13 @@ INLINE Chunk load_chunk(Fragment f, ulong chunk) {
 
 KERNEL product_narrow(PARAMETERS) {
     ARGUMENTS;
-    local float2 shares[THREADS / 32 * COLUMNS * SHARE_PITCH];
+    LOCAL(float2, shares, THREADS / 32 * COLUMNS * SHARE_PITCH);
     const uint4 x_ne = source.x.ne;
     // Tiles of the same weights run side by side, and share them in the cache.
-    const uint4 i = point_of(tiles, first_tile + get_group_id(0));
+    const uint4 i = point_of(tiles, first_tile + GROUP_ID);
     const uint which = (i.y >= ends.x) + (i.y >= ends.y) + (i.y >= ends.z);
     Job job;
+    job.turn = (Turn)TURN;
     job.columns = open_columns(a, places, x_ne, i, COLUMNS);
     if (!HAS_EXPERTS) job.columns.matrix = shared_matrix(sharing, i.zw);
     if (job.columns.count == 0) return;

@@ -43,6 +43,13 @@ INLINE void TY_sum_chunk(float4 *sums, const TY_Group *w, uint group, const Chun
 INLINE void TY_sum_band(float4 *sums, Part p, const Job *job, Rotation rotation) {
     TY_Row rows[2];
     const uint2 span = TY_open_band(rows, p, job, rotation);
+#if IN_TRAIN
+    // Memory is idle while the columns are staged. Asking for more than a block made an H200 slower.
+    UNROLL for (uint r = 0; r < 2; r++) {
+        if (span.x < span.y) TY_prefetch_group(TY_skip(rows[r], 8 * (span.x / 2)), TY_own_group(job, span.x / 2, 0));
+    }
+    AWAIT(job->turn, before_rest);
+#endif
     Fragment fragments[FRAGS];
     UNROLL for (uint n = 0; n < FRAGS; n++) fragments[n] = open_fragment(job, n);
     UNROLL_BY(1) for (uint first = span.x; first < span.y; first += TY_STEP) {

@@ -67,8 +67,8 @@ INLINE void stage_column(STAGE_SPACE uint4 *staged, uint2 place, Source *source,
 // room for `padded` columns.
 KERNEL stage_narrow(PARAMETERS) {
     ARGUMENTS;
-    local float scratch[GROUP_SCRATCH];
-    const uint length = source.x.ne.x, row = quotient(get_group_id(0), slices), slice = get_group_id(0) - row * slices.z;
+    LOCAL(float, scratch, GROUP_SCRATCH);
+    const uint length = source.x.ne.x, row = quotient(GROUP_ID, slices), slice = GROUP_ID - row * slices.z;
     const uint4 i = row_start(rows, row);
     const uint2 span = min((uint2)(slice, slice + 1) * share, (uint2)(chunks_of(length)));
     staged += (ulong)(i.z + source.x.ne.z * i.w) * padded * pitch;

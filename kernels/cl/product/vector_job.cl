@@ -5,6 +5,7 @@
 #include "product/vector_stage.cl"
 
 typedef struct {
+    Turn turn;
     Source *source;
     // The coordinates of the first column, and how many are real.
     uint4 column;

@@ -129,8 +129,9 @@ INLINE void TY_multiply(Part p, Job *job, Rotation rotation, uint2 share, bool b
     TY_Group w[DEPTH][2 * PAIRS];
     TY_Ending ending;
 #if EARLY
+    if (rank < runs) TY_start(w, rows, p, job, rotation, rank * PAIRS);
+    AWAIT(job->turn, before_rest);
     if (rank < runs) {
-        TY_start(w, rows, p, job, rotation, rank * PAIRS);
         if (!ends_late) ending = TY_own_ending(p, job, rotation, rank);
     }
     make_ready(job, stage_scratch);

@@ -38,6 +38,10 @@ impl Workspace {
         with_codebooks: bool,
     ) -> Result<()> {
         const STEP: usize = 1 << 20;
+        let tally = &mut self.scratch[Scratch::Tally as usize];
+        if tally.is_none() && sizes[Scratch::Tally as usize] > 0 {
+            *tally = Some(self.heap.upload(&vec![0; sizes[Scratch::Tally as usize]])?);
+        }
         for (held, size) in self.scratch.iter_mut().zip(sizes) {
             if size > held.as_ref().map_or(0, |allocation| allocation.mem.size()) {
                 *held = None;

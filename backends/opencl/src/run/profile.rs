@@ -66,13 +66,14 @@ impl Profile {
         let launches: u64 = rows.iter().map(|(_, (count, _))| u64::from(*count)).sum();
         let total: f64 = rows.iter().map(|(_, (_, time))| time.as_secs_f64()).sum();
         writeln!(out, "ggbay profile: {device}: {} graphs, {launches} launches", self.graphs)?;
+        let width = rows.iter().map(|((kernel, _), _)| kernel.len()).fold(34, usize::max);
         for ((kernel, cost), (count, time)) in rows {
             let sizes: Vec<_> =
                 cost.sizes.iter().filter(|&&size| size > 0).map(usize::to_string).collect();
             let each = time.as_secs_f64().max(f64::MIN_POSITIVE) / f64::from(*count);
             write!(
                 out,
-                "{kernel:<34} {:<18} {count:>7} x {:>9.1} us {:>5.1}% {:>8.1} GB/s",
+                "{kernel:<width$} {:<18} {count:>7} x {:>9.1} us {:>5.1}% {:>8.1} GB/s",
                 sizes.join("x"),
                 each * 1e6,
                 100.0 * time.as_secs_f64() / total,

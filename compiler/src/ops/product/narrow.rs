@@ -15,6 +15,8 @@ const WIDEST: usize = 32;
 const MAX_HELD: usize = 16;
 /// Those that it stages at once.
 const STAGERS: usize = 4;
+/// The widest tile whose sums fit the local memory of a train.
+const MAX_COUPLED: usize = 16;
 /// The chunks that a work-group of `stage_narrow` takes, where a column can be cut.
 const SLICE: usize = 32;
 
@@ -125,9 +127,11 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, unit: MatrixUnit, bfloa
     // It takes all the room that there is, so that one program serves every length and count.
     let held = count.next_power_of_two().max(STAGERS);
     let room = unit.local_bytes.saturating_sub(3 * threads * width + 1024);
+    // A second turn takes longer than staging in a train does.
+    let most = if target.train_seats() > 0 { STAGERS } else { MAX_HELD };
     let is_local = !spread.has_experts()
         && batch.columns_last
-        && held <= MAX_HELD.min(width)
+        && held <= most.min(width)
         && held * batch.columns.read_bytes() <= tuning.narrow_local << 10
         && staged_bytes(length, held) <= room;
     let places = spread.share(out, width, batch.has_routes);
@@ -176,6 +180,10 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, unit: MatrixUnit, bfloa
         d: fields(3),
     };
     out.in_turns(kernel, threads, tiles * ends[3], batch.cost(&batch.parts));
+    // An idle tile of experts returns before it would wait for the columns.
+    if woven && width <= MAX_COUPLED {
+        out.work.couple_stage(target);
+    }
 }
 
 /// Stages all columns in scratch memory, which it returns. Each batch has room for `padded`.

@@ -140,7 +140,7 @@ fn deal(bytes: &[usize], count: usize) -> Vec<usize> {
 
 impl Shape {
     fn of(target: &Target, batch: &Batch, form: Form) -> Self {
-        let Target { facts, tuning, .. } = target;
+        let Target { facts, capabilities, tuning, .. } = target;
         let [length, count, planes, cubes] = batch.columns.x.layout.shape();
         let groups = length.div_ceil(32);
         // A small matrix leaves room for each column to have work-groups of its own, side by side.
@@ -155,6 +155,8 @@ impl Shape {
         let runs: usize = batch.parts.iter().map(|part| runs(part, pairs)).sum();
         // Floats and further columns need more registers than the largest work-group has.
         let most = match (sets, form.integer && columns == 1) {
+            // A train has one work-group on each compute unit, and few sets leave few of those idle.
+            (2.., _) if capabilities.resident && 4 * sets <= facts.compute_units => 512,
             (2.., _) => 256,
             (_, false) => 512,
             (_, true) => 1024,

@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Once};
 
 use ggbay_compiler::{Apart, IsPacked, Plan, Step, Target, Variant, Way, Work, compile, repack};
-use ggbay_core::{DType, Graph};
+use ggbay_core::{DType, Error, Graph, Result};
 use shrink::Sample;
 use verdicts::Finding;
 pub(crate) use verdicts::Verdicts;
@@ -68,15 +68,21 @@ impl SelfCheck<'_> {
     /// Plans a graph with kernels that have passed. Those of `base` have.
     pub(crate) fn plan(&self, graph: &Graph, is_packed: IsPacked<'_>, base: &Plan) -> Plan {
         let mut ways = vec![Way::Fused; graph.nodes().len()];
+        let mut trains = true;
         loop {
-            let make = || compile(graph, &self.target(Way::Fused), is_packed, &ways, base);
+            let make = || compile(graph, &self.target(Way::Fused, trains), is_packed, &ways, base);
             let plan = self.shared.session().within_limits(base, make);
             let Some(verdicts) = self.verdicts else { return plan };
-            let failed = self.failed_steps(verdicts, graph, is_packed, &plan, base);
+            let try_step = |step: &Step| self.try_step(step, graph, is_packed, trains);
+            let failed = self.failed_steps(verdicts, &plan, base, try_step);
             if failed.is_empty() {
                 return plan;
             }
             for (step, finding) in failed {
+                if step.work.launches.iter().any(|launch| launch.variant.is_train()) {
+                    trains = false;
+                    continue;
+                }
                 for &at in &step.nodes {
                     ways[at] = step.way.plainer();
                     if ways[at] == Way::Host && finding == Finding::Wrong {
@@ -88,11 +94,14 @@ impl SelfCheck<'_> {
     }
 
     /// The target on which fusing at will gives the kernels of this way.
-    fn target(&self, way: Way) -> Target {
+    fn target(&self, way: Way, trains: bool) -> Target {
         let session = self.shared.session();
         let target = session.limited_target();
         let mut target = if way == Way::Portable { target.portable() } else { target };
         target.fusion &= way == Way::Fused;
+        if !trains {
+            target.tuning.trains = 0;
+        }
         if session.clblast_failed.load(Ordering::Relaxed) {
             target.tuning.clblast = 0;
         }
@@ -103,10 +112,9 @@ impl SelfCheck<'_> {
     fn failed_steps<'p>(
         &self,
         verdicts: &Verdicts,
-        graph: &Graph,
-        is_packed: IsPacked<'_>,
         plan: &'p Plan,
         base: &Plan,
+        try_step: impl Fn(&Step) -> Result<bool> + Sync,
     ) -> Vec<(&'p Step, Finding)> {
         let programs = &self.shared.session().programs;
         let steps = plan.steps_besides(base).map(|step| (step, Kernels::of(&step.work)));
@@ -120,15 +128,37 @@ impl SelfCheck<'_> {
             verdicts.find(kernels, Kernels::text, || {
                 // Together they build faster. One that does not build shows in its trial.
                 built.call_once(|| drop(programs.prepare(plan.launches().map(|it| &it.variant))));
-                let apart = Apart::of(step, graph)?;
-                let sample = Sample::find(&apart, &self.target(step.way), is_packed, kernels)?;
-                trial::run(self.shared, sample)
+                try_step(step)
             })
         });
         let findings = steps.iter().filter_map(|(step, it)| Some((*step, verdicts.known(it)?)));
         findings
             .filter(|(_, finding)| matches!(finding, Finding::Wrong | Finding::Broken))
             .collect()
+    }
+
+    /// Whether a step's kernels are right. A train's cars are tried one by one in its program, since
+    /// the reference could not follow a choice of experts that rounding has changed.
+    fn try_step(
+        &self,
+        step: &Step,
+        graph: &Graph,
+        is_packed: IsPacked<'_>,
+        trains: bool,
+    ) -> Result<bool> {
+        let sample = |step: &Step| {
+            let (apart, kernels) = (Apart::of(step, graph)?, Kernels::of(&step.work));
+            Sample::find(&apart, &self.target(step.way, trains), is_packed, &kernels)
+        };
+        if step.cars.is_empty() {
+            return trial::run(self.shared, sample(step)?);
+        }
+        step.cars.iter().enumerate().try_fold(true, |is_right, (index, car)| {
+            let sample = sample(car)?;
+            let plan = step.carry(index, &sample.plan);
+            let plan = plan.ok_or_else(|| Error::Unsupported("a car does not fit".into()))?;
+            Ok(is_right && trial::run(self.shared, Sample { plan, ..sample })?)
+        })
     }
 
     /// Whether weights of this type may be repacked, which a faulty kernel would destroy.

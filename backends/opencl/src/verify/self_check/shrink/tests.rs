@@ -234,7 +234,7 @@ fn every_step_of_a_large_layer_shrinks() {
             let graph = layer(tokens, keys);
             let plan = plan(&graph, &target);
             assert!(plan.steps.len() < graph.nodes().len());
-            for step in &plan.steps {
+            for step in plan.uncoupled() {
                 let kernels = Kernels::of(&step.work);
                 let apart = Apart::of(step, &graph).unwrap();
                 let sample = Sample::find(&apart, &target, &|_, _| true, &kernels);
@@ -287,7 +287,7 @@ fn a_chain_keeps_its_links_though_one_was_needed_late() {
         m.product(F32, 8, view(weights, &[4]));
     }
     let (graph, target) = (Graph::new(m.nodes.clone()).unwrap(), made_up::hopper());
-    let chain = plan(&graph, &target).steps[0].clone();
+    let chain = plan(&graph, &target).uncoupled().next().unwrap().clone();
     let kernels = Kernels::of(&chain.work);
     assert_eq!(kernels.to_string(), "chain sort_runs get_rows glue");
     Sample::find(&Apart::of(&chain, &graph).unwrap(), &target, &|_, _| true, &kernels).unwrap();
