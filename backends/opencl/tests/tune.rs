@@ -21,6 +21,10 @@ fn the_next_start_uses_what_a_search_stored() {
     let knobs = knobs.replace("the defaults", "");
     assert!(later.stderr.contains(&format!("tuned as [{knobs}]")), "{search}\n{later}");
 
+    // A value is timed only if its results agree with the usual ones.
+    let experts = ggbay(&["tune", "--knob", "vector_set_lanes"]).success();
+    assert!(experts.stdout.contains("one token, with experts"), "{experts}");
+
     let unknown = ggbay(&["tune", "--knob", "turbo"]);
     assert!(!unknown.status.success() && unknown.stderr.contains("vector_lanes"), "{unknown}");
 }

@@ -3,12 +3,16 @@
 //! Knobs are tried one at a time on the workload that they bear on. A value wins if it gives the
 //! same results and is clearly faster.
 
+mod builder;
+#[cfg(test)]
+mod tests;
 mod trial;
 mod workload;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ggbay_compiler::Facts;
 use ggbay_core::{DType, Device, Error, Result};
 use trial::Trials;
 use workload::Model;
@@ -22,6 +26,7 @@ const CLEARLY_FASTER: f64 = 0.98;
 struct Round {
     name: &'static str,
     dtype: DType,
+    has_experts: bool,
     tokens: usize,
     context: usize,
     knobs: &'static [&'static str],
@@ -33,7 +38,11 @@ const fn round(
     context: usize,
     knobs: &'static [&'static str],
 ) -> Round {
-    Round { name, dtype: DType::Q4_K, tokens, context, knobs }
+    Round { name, dtype: DType::Q4_K, has_experts: false, tokens, context, knobs }
+}
+
+const fn of_experts(name: &'static str, tokens: usize, knobs: &'static [&'static str]) -> Round {
+    Round { has_experts: true, ..round(name, tokens, 200, knobs) }
 }
 
 const ROUNDS: &[Round] = &[
@@ -54,15 +63,11 @@ const ROUNDS: &[Round] = &[
             "vector_fill",
             "attention_threads",
             "attention_keys",
+            "trains",
         ],
     ),
     round("one token, longer context", 1, 1000, &["attention_whole"]),
-    round(
-        "four tokens",
-        4,
-        200,
-        &["vector_columns_tensor", "chain_turns", "narrow_local", "attention_rows"],
-    ),
+    round("four tokens", 4, 200, &["vector_columns_tensor", "narrow_local", "attention_rows"]),
     round("twelve tokens", 12, 200, &["vector_columns", "narrow_threads"]),
     round("24 tokens", 24, 200, &["narrow_columns", "tensor_ways"]),
     round(
@@ -84,7 +89,27 @@ const ROUNDS: &[Round] = &[
         ],
     ),
     Round { dtype: DType::F32, ..round("a prompt in F32", 256, 256, &["clblast"]) },
+    of_experts("one token, with experts", 1, &["vector_set_lanes"]),
+    of_experts(
+        "eight tokens, with experts",
+        8,
+        &["vector_choices", "narrow_expert_threads", "chain_turns"],
+    ),
+    of_experts("96 tokens, with experts", 96, &["narrow_expert_columns"]),
 ];
+
+impl Round {
+    /// A model of the size that the device would run, with more weights than its cache holds.
+    fn model(&self, facts: &Facts, free: usize) -> Model {
+        let Self { dtype, has_experts, tokens, context, .. } = *self;
+        let (width, layers) = match facts.is_cpu {
+            true => (512, 1),
+            false if free < 3 << 30 || dtype == DType::F32 => (2048, 1 + usize::from(tokens == 1)),
+            false => (4096, if tokens == 1 { 4 } else { 2 }),
+        };
+        Model { dtype, width, has_experts, layers, tokens, context }
+    }
+}
 
 /// What tuning did for one workload.
 #[derive(Debug, Clone)]
@@ -147,7 +172,8 @@ impl Search {
             if self.only.is_empty() { defaults.clone() } else { session.stored_tuning() };
         let mut gains = Vec::new();
         for round in ROUNDS.iter().filter(|round| !self.knobs(round).is_empty()) {
-            let trials = Trials::new(device, shared, &Self::model(shared, round))?;
+            let model = round.model(&session.target.facts, shared.heap.free());
+            let trials = Trials::new(device, shared, &model)?;
             let start = best.clone();
             for knob in self.knobs(round) {
                 report(knob);
@@ -157,6 +183,7 @@ impl Search {
                 let mut bar = times[0].clone()?.mul_f64(CLEARLY_FASTER);
                 for (candidate, time) in candidates.into_iter().zip(times) {
                     log::debug!("{}: {time:?}", candidate.changes_from(&defaults));
+                    // Of values with the same plan the nearest wins, as it changes least elsewhere.
                     if let Some(time) = time.ok().filter(|time| *time < bar) {
                         (best, bar) = (candidate, time);
                     }
@@ -174,34 +201,5 @@ impl Search {
             Error::Invalid(format!("the tuning ({knobs}) could not be stored: {error}"))
         })?;
         Ok(Tuned { gains, knobs, path })
-    }
-
-    /// A model of the size that the device would run, with more weights than its cache holds.
-    fn model(shared: &Shared, round: &Round) -> Model {
-        let facts = &shared.session().target.facts;
-        let free = shared.heap.free();
-        let (width, layers) = match facts.is_cpu {
-            true => (512, 1),
-            false if free < 3 << 30 || round.dtype == DType::F32 => {
-                (2048, 1 + usize::from(round.tokens == 1))
-            }
-            false => (4096, if round.tokens == 1 { 4 } else { 2 }),
-        };
-        let Round { dtype, tokens, context, .. } = *round;
-        Model { dtype, width, hidden: width * 7 / 2, layers, tokens, context }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use ggbay_compiler::Tuning;
-
-    use super::*;
-
-    #[test]
-    fn each_searched_knob_exists() {
-        for knob in ROUNDS.iter().flat_map(|round| round.knobs) {
-            assert!(Tuning::KNOBS.iter().any(|(name, _)| name == knob), "{knob}");
-        }
     }
 }

@@ -1,11 +1,13 @@
 //! Times one workload under several tunings.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ggbay_compiler::{Matrix, Plan, Target, Tuning, Way, compile};
-use ggbay_core::{Device, Error, Region, Result};
+use ggbay_core::{Buffer, Device, Error, Region, Result};
 
-use super::workload::{Model, Workload};
+use super::builder::Workload;
+use super::workload::Model;
 use crate::memory::{ClBuffer, DeviceBytes, Shared};
 use crate::run::{Kernels, Prepared};
 
@@ -17,17 +19,19 @@ const TOLERANCE: f64 = 2e-3;
 pub(super) struct Trials<'a> {
     shared: &'a Shared,
     workload: Workload,
+    buffers: Vec<Arc<dyn Buffer>>,
     expected: Vec<f32>,
 }
 
 impl<'a> Trials<'a> {
     pub(super) fn new(device: &dyn Device, shared: &'a Shared, model: &Model) -> Result<Self> {
-        let workload = Workload::new(&*device.buffer_type(), model)?;
+        let workload = model.workload(&*device.buffer_type())?;
+        let buffers = workload.load(&*device.buffer_type())?;
         // An ordinary run repacks the weights, and has been through the self-check.
         let mut backend = device.open()?;
-        backend.compute(workload.graph.bind(&workload.buffers)?)?;
+        backend.compute(workload.graph.bind(&buffers)?)?;
         backend.synchronize()?;
-        let mut trials = Self { shared, workload, expected: Vec::new() };
+        let mut trials = Self { shared, workload, buffers, expected: Vec::new() };
         trials.expected = trials.take_output()?;
         Ok(trials)
     }
@@ -36,7 +40,6 @@ impl<'a> Trials<'a> {
     pub(super) fn run(&self, tunings: &[Tuning]) -> Vec<Result<Duration>> {
         let session = self.shared.session();
         let buffers: Vec<_> = self
-            .workload
             .buffers
             .iter()
             .filter_map(|buffer| Some(&ClBuffer::of(self.shared, &**buffer)?.bytes))
@@ -114,8 +117,12 @@ impl<'a> Trials<'a> {
     fn take_output(&self) -> Result<Vec<f32>> {
         let output = self.workload.output;
         let (buffer, mut values) =
-            (&self.workload.buffers[output.place.slot], vec![0f32; output.layout.len()]);
-        buffer.read(&Region::new(output.layout, 0), 0, bytemuck::cast_slice_mut(&mut values))?;
+            (&self.buffers[output.place.slot], vec![0f32; output.layout.len()]);
+        buffer.read(
+            &Region::new(output.layout, output.place.offset),
+            0,
+            bytemuck::cast_slice_mut(&mut values),
+        )?;
         buffer.clear(0xff)?;
         Ok(values)
     }
