@@ -54,9 +54,7 @@ INLINE void stage_run(STAGE_SPACE uint4 *planes, Source *source, ulong column, u
     uint words[4];
     int codes = 0;
     UNROLL for (uint i = 0; i < RUN; i++) {
-        // Adding 1.5 * 2^23 leaves the rounded integer in the low bits.
-        const uint4 q = as_uint4((is_real ? x[i] : (float4)(0.0f)) * inverse + 12582912.0f);
-        words[i] = permute_bytes(permute_bytes(q.x, q.y, 0x40), permute_bytes(q.z, q.w, 0x40), 0x5410);
+        words[i] = round_to_bytes((is_real ? x[i] : (float4)(0.0f)) * inverse);
         codes = dot_bytes(words[i], BYTES4(1), codes);
     }
     STAGE_SPACE uint *to = (STAGE_SPACE uint *)(planes + first / 4 * groups + group) + first % 4;
