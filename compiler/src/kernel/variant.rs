@@ -131,6 +131,11 @@ impl Variant {
         all.collect::<Vec<_>>().join(" ")
     }
 
+    /// A number that grows, roughly, with the time that it takes to build.
+    pub fn bulk(&self) -> usize {
+        self.switches.len() + self.links.iter().map(Self::bulk).sum::<usize>()
+    }
+
     /// The second build that a source of this variant may ask for.
     pub fn retarget(&self) -> Option<Retarget> {
         self.capabilities.vendor?.retarget

@@ -1,5 +1,6 @@
 //! Builds each kernel variant on first need, or takes it from the disk cache.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -14,7 +15,9 @@ use super::cache::MAX_PROGRAM_BYTES;
 use super::cl::{Called, ClError, ClResult, Context, Program};
 use super::{Cache, Loaded, lock, side_by_side};
 
-const MAX_COMPILERS: usize = 16;
+/// NVIDIA's driver does the first two thirds of every build under one lock. More threads gain
+/// nothing there, and would take the lock in any order.
+const MAX_COMPILERS: usize = 4;
 /// A longer wait for the compiler looks like a hang, unless it is explained.
 const PATIENCE: Duration = Duration::from_secs(1);
 
@@ -51,6 +54,9 @@ impl Programs {
         let missing: HashSet<_> =
             variants.filter(|variant| !slots.get(variant).is_some_and(is_ready)).collect();
         drop(slots);
+        // The last build's end overlaps no other, so it should be a short one.
+        let mut missing = Vec::from_iter(missing);
+        missing.sort_by_key(|variant| Reverse(variant.bulk()));
         thread::scope(|scope| {
             let (_working, done) = mpsc::channel();
             if !missing.is_empty() && !self.explained.is_completed() {

@@ -20,9 +20,6 @@ use crate::run::Packed;
 const QUIET: Duration = Duration::from_millis(200);
 /// The graphs that may wait. A model has a few kinds.
 const MAX_WAITING: usize = 8;
-/// NVIDIA's driver does two thirds of every build under one lock. More threads gain nothing there,
-/// and a request would wait for all of their builds.
-const MAX_BUILDERS: usize = 4;
 
 /// Every worker, since none may be inside the driver when the process ends.
 static WORKERS: Mutex<Vec<Weak<Worker>>> = Mutex::new(Vec::new());
@@ -168,7 +165,7 @@ impl Worker {
             let new: Vec<_> = variants.filter(|&it| known.insert(it.clone())).cloned().collect();
             (!new.is_empty()).then_some((guess, new))
         });
-        side_by_side(news, session.programs.compilers().min(MAX_BUILDERS), |(guess, new)| {
+        side_by_side(news, session.programs.compilers(), |(guess, new)| {
             for variant in &new {
                 pause()?;
                 // An error shows when the kernel is needed.

@@ -23,9 +23,6 @@ pub(crate) use verdicts::Verdicts;
 use crate::driver::side_by_side;
 use crate::memory::Shared;
 
-/// Those that run at once, where the driver bears it. Each takes some of the device's memory.
-const MAX_TRIALS: usize = 4;
-
 /// The kernels of one step. They share a verdict, since only their joint result can be judged.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Kernels<'a> {
@@ -124,7 +121,7 @@ impl SelfCheck<'_> {
         let open: Vec<_> = steps.iter().filter(|(_, kernels)| is_open(kernels)).collect();
 
         let built = Once::new();
-        side_by_side(open.into_iter(), programs.compilers().min(MAX_TRIALS), |(step, kernels)| {
+        side_by_side(open.into_iter(), programs.compilers(), |(step, kernels)| {
             verdicts.find(kernels, Kernels::text, || {
                 // Together they build faster. One that does not build shows in its trial.
                 built.call_once(|| drop(programs.prepare(plan.launches().map(|it| &it.variant))));
