@@ -210,12 +210,15 @@ impl<'a> Search<'a> {
         Some(Sample { graph, plan, packed, bytes })
     }
 
-    /// A step may lean on an earlier one's launch, so its plan alone may have more kernels.
+    /// A step may lean on an earlier one's launch, so its plan alone may have more kernels. But
+    /// another variant of one of its own would be built for this trial alone.
     fn is_served_by(&self, plan: &Plan) -> bool {
         let [step] = &plan.steps[..] else { return false };
-        let found = Kernels::of(&step.work);
+        let (found, wanted) = (Kernels::of(&step.work), &self.wanted.variants);
+        let mut others = found.variants.iter().filter(|variant| !wanted.contains(variant));
         found.call == self.wanted.call
-            && self.wanted.variants.iter().all(|variant| found.variants.contains(variant))
+            && wanted.iter().all(|variant| found.variants.contains(variant))
+            && others.all(|other| wanted.iter().all(|own| own.kernel != other.kernel))
     }
 }
 

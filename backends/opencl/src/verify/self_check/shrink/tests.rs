@@ -292,3 +292,18 @@ fn a_chain_keeps_its_links_though_one_was_needed_late() {
     assert_eq!(kernels.to_string(), "chain sort_runs get_rows glue");
     Sample::find(&Apart::of(&chain, &graph).unwrap(), &target, &|_, _| true, &kernels).unwrap();
 }
+
+#[test]
+fn a_sample_needs_no_program_that_its_model_does_not() {
+    for tokens in [2, 20, 40, 100, 200, 512] {
+        let (graph, target) = (layer(tokens, 256), made_up::hopper());
+        let plan = plan(&graph, &target);
+        let needed: Vec<_> = plan.launches().map(|launch| &launch.variant).collect();
+        for step in &plan.steps {
+            let (apart, kernels) = (Apart::of(step, &graph).unwrap(), Kernels::of(&step.work));
+            let sample = Sample::find(&apart, &target, &|_, _| true, &kernels).unwrap();
+            let is_lean = sample.plan.launches().all(|launch| needed.contains(&&launch.variant));
+            assert!(is_lean, "{kernels} for {tokens} tokens");
+        }
+    }
+}
