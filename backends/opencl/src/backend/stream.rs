@@ -142,7 +142,7 @@ impl Backend for Stream {
         if !self.busy {
             return Ok(());
         }
-        let finished = self.shared.session().queue.finish();
+        let finished = self.shared.finish();
         let transferred = finish(&std::mem::take(&mut self.transfers));
         self.busy = finished.is_err();
         self.shared.session().check(finished.and(transferred))

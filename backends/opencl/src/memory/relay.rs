@@ -10,7 +10,7 @@ use std::thread;
 use ggbay_core::__private::Pool;
 use ggbay_core::{HostMemory, Result};
 
-use crate::driver::{Mem, Session, Transfer, is_forked};
+use crate::driver::{ClResult, Mem, Session, Transfer, is_forked};
 
 /// Fewer bytes arrive as soon without it.
 const MIN_BYTES: usize = 16 << 10;
@@ -54,18 +54,34 @@ impl Relay {
         data: &[u8],
     ) -> Result<()> {
         for (part, at) in data.chunks(SLOT_BYTES).zip((offset..).step_by(SLOT_BYTES)) {
-            self.slots.rotate_left(1);
+            // The latest slot, if it is free, is the likeliest to be in a cache.
+            if self.slots[SLOTS - 1].0.is_some() {
+                self.slots.rotate_left(1);
+            }
             let (transfer, memory) = &mut self.slots[SLOTS - 1];
             session.check(transfer.take().map_or(Ok(()), |mut last| last.finish()))?;
             let mut pinned = memory.write(0..part.len())?;
-            let piece = if part.len() < MIN_SHARED_BYTES { part.len() } else { PIECE_BYTES };
-            let pieces = pinned.chunks_mut(piece).zip(part.chunks(piece));
-            self.copiers.run_each(pieces, |(to, from), ()| to.copy_from_slice(from));
+            let is_large = part.len() >= MIN_SHARED_BYTES;
+            if is_large {
+                let pieces = pinned.chunks_mut(PIECE_BYTES).zip(part.chunks(PIECE_BYTES));
+                self.copiers.run_each(pieces, |(to, from), ()| to.copy_from_slice(from));
+            } else {
+                pinned.copy_from_slice(part);
+            }
             drop(pinned);
             let started = session.queue.start_write(mem, at, memory.read(0..part.len())?);
             *transfer = Some(session.check(started)?);
-            session.check(session.queue.flush())?;
+            // A small one goes with the next launch, which a flush would only hold up.
+            if is_large {
+                session.check(session.queue.flush())?;
+            }
         }
         Ok(())
+    }
+
+    /// Waits for its writes, and frees their slots.
+    pub(super) fn finish(&mut self) -> ClResult<()> {
+        let transfers = self.slots.iter_mut().filter_map(|(transfer, _)| transfer.take());
+        transfers.map(|mut transfer| transfer.finish()).fold(Ok(()), ClResult::and)
     }
 }

@@ -7,7 +7,7 @@ use ggbay_core::{Error, Result};
 
 use super::relay::Relay;
 use super::{Allocation, Heap, Workspace};
-use crate::driver::{Hardware, Mem, Options, Session, lock};
+use crate::driver::{ClResult, Hardware, Mem, Options, Session, lock};
 
 /// Hears when a device's last buffer is freed.
 pub(crate) trait Watcher: Send + Sync {
@@ -77,6 +77,13 @@ impl Shared {
             }
         }
         session.check(session.queue.write(mem, offset, data))
+    }
+
+    /// Waits for all that is enqueued.
+    pub(crate) fn finish(&self) -> ClResult<()> {
+        // First, since the device has other work meanwhile. A relay that is in use frees its own slots.
+        let written = self.relay.try_lock().ok().and_then(|mut it| it.as_mut().map(Relay::finish));
+        self.session().queue.finish().and(written.unwrap_or(Ok(())))
     }
 
     /// As [`Heap::alloc`], giving up the scratch memory if that makes room.
