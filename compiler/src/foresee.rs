@@ -3,7 +3,7 @@
 //! They are only planned, to learn which kernels to build, so a wrong guess costs nothing but that.
 //! Inputs take the new number of tokens, each op infers its result, and a view follows its value.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ggbay_core::__private::{infer, traits, updates_first};
 use ggbay_core::{Graph, Layout, Node, Op, Place, Tensor};
@@ -21,12 +21,15 @@ pub struct Model {
     values: Values,
     graph: Graph,
     tokens: usize,
+    /// Where attention finds its masks and its lists of cells, which grow with the context.
+    lists: HashSet<Place>,
 }
 
 /// One guess, as far as it has been made.
 struct Guess<'a> {
     model: &'a Model,
     tokens: usize,
+    keys: usize,
     /// The new result of each node so far, unless it does not fit its new sources.
     results: Vec<Option<Tensor>>,
     inputs: HashMap<Tensor, Tensor>,
@@ -43,7 +46,10 @@ impl Model {
     pub fn of(graph: &Graph) -> Option<Self> {
         let tokens = tokens_of(graph)?;
         let values = Values::new(graph.nodes(), &vec![false; graph.nodes().len()]);
-        Some(Self { values, graph: graph.clone(), tokens })
+        let attention = graph.nodes().iter().filter(|node| is_attention(node.op()));
+        let lists = attention.flat_map(|node| [node.src(3), node.src(5)]).flatten();
+        let lists = lists.map(|list| list.place).collect();
+        Some(Self { values, graph: graph.clone(), tokens, lists })
     }
 
     /// The tokens and keys of batches that between them need all kernels, the likeliest first.
@@ -59,9 +65,9 @@ impl Model {
         let tensors = nodes.iter().flat_map(|node| node.srcs().chain([node.dst()]));
         let free = tensors.map(|tensor| tensor.range().end).max()?;
         let (results, inputs) = Default::default();
-        let mut guess = Guess { model: self, tokens, results, inputs, free };
+        let mut guess = Guess { model: self, tokens, keys, results, inputs, free };
         let resized = (0..nodes.len()).filter_map(|at| {
-            let node = guess.node(at, keys);
+            let node = guess.node(at);
             guess.results.push(node.as_ref().map(Node::dst));
             node
         });
@@ -76,21 +82,21 @@ impl Model {
 }
 
 impl Guess<'_> {
-    fn node(&mut self, at: usize, keys: usize) -> Option<Node> {
+    fn node(&mut self, at: usize) -> Option<Node> {
         let (old, value) = (&self.model.graph.nodes()[at], &self.model.values.all[at]);
         let sources = value.producers.iter().enumerate();
         let mut srcs: Vec<_> =
             sources.map(|(index, &from)| Some(self.source(old.src(index)?, from))).collect();
-        if let (Op::FlashAttention(_) | Op::IndexedAttention(_), [Some(q), k, v, mask, rest @ ..]) =
-            (old.op(), &mut srcs[..])
+        if is_attention(old.op())
+            && let [Some(q), k, v, mask, rest @ ..] = &mut srcs[..]
         {
             for cache in [k, v].into_iter().flatten() {
-                cache.layout = with_size(&cache.layout, 1, keys)?;
+                cache.layout = with_size(&cache.layout, 1, self.keys)?;
             }
             let cells = rest.get_mut(1).and_then(Option::as_mut);
             for (list, count) in [(mask.as_mut(), q.layout.shape()[1]), (cells, 1)] {
                 let Some(list) = list else { continue };
-                list.layout = Layout::new(list.layout.dtype(), &[keys, count]).ok()?;
+                list.layout = Layout::new(list.layout.dtype(), &[self.keys, count]).ok()?;
             }
         }
 
@@ -179,7 +185,9 @@ impl Guess<'_> {
 
     fn place(&mut self, old: Tensor, layout: Layout) -> Tensor {
         let offset = self.free.next_multiple_of(ALIGNMENT);
-        self.free = offset + layout.extent();
+        let grown = size_of::<f32>() * self.keys * self.tokens;
+        let room = if self.model.lists.contains(&old.place) { grown } else { 0 };
+        self.free = offset + layout.extent().max(room);
         Tensor::new(layout, Place::new(old.place.slot, offset))
     }
 }
@@ -191,6 +199,10 @@ fn tokens_of(graph: &Graph) -> Option<usize> {
         matches!(node.op(), Op::MulMat { .. }) && node.src(0).is_some_and(|w| w.place.weight)
     };
     Some(graph.nodes().iter().find(is_layer)?.dst().layout.rows()).filter(|&tokens| tokens > 1)
+}
+
+fn is_attention(op: &Op) -> bool {
+    matches!(op, Op::FlashAttention(_) | Op::IndexedAttention(_))
 }
 
 fn same_shape(a: &Tensor, b: &Tensor) -> bool {

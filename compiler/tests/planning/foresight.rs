@@ -55,3 +55,13 @@ fn only_a_model_with_a_cache_is_foreseen() {
     assert!(!Model::may_be(&graph("block/experts/plain/n6")));
     assert!(!Model::may_be(&graph("layer/llama/q4_k_m/flash/n1")));
 }
+
+#[test]
+fn the_mask_of_a_longer_context_runs_into_nothing() {
+    let model = Model::of(&graph("layer/llama/q4_k_m/flash/n4")).unwrap();
+    let guess = model.at([16, 8192]).unwrap();
+    let attention = guess.nodes().iter().find(|it| matches!(it.op(), Op::FlashAttention(_)));
+    let mask = attention.unwrap().src(3).unwrap();
+    let tensors = guess.nodes().iter().flat_map(|node| node.srcs().chain([node.dst()]));
+    assert_eq!(tensors.filter(|it| it.place != mask.place && it.overlaps(&mask)).count(), 0);
+}
