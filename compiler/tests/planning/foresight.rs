@@ -65,3 +65,11 @@ fn the_mask_of_a_longer_context_runs_into_nothing() {
     let tensors = guess.nodes().iter().flat_map(|node| node.srcs().chain([node.dst()]));
     assert_eq!(tensors.filter(|it| it.place != mask.place && it.overlaps(&mask)).count(), 0);
 }
+
+#[test]
+fn five_to_sixteen_tokens_share_the_program_of_q_k_and_v() {
+    let model = Model::of(&graph("layer/llama/q4_k_m/flash/n4")).unwrap();
+    let all = (5..=16).flat_map(|tokens| variants(&model.at([tokens, 256]).unwrap()));
+    let joint: HashSet<_> = all.filter(|it| it.to_string().ends_with("q4_K q6_K q4_K")).collect();
+    assert_eq!(joint.len(), 1);
+}

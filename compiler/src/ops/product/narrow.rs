@@ -134,8 +134,11 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, unit: MatrixUnit, bfloa
         && held <= most.min(width)
         && held * batch.columns.read_bytes() <= tuning.narrow_local << 10
         && staged_bytes(length, held) <= room;
-    let places = spread.share(out, width, batch.has_routes);
     let woven = !is_local && !spread.has_experts();
+    // A program of several matrices is slow to build, so batches from here on share the wider one.
+    let shares = woven && batch.parts.len() > 1 && count > STAGERS;
+    let width = if shares { width.max(MAX_COUPLED) } else { width };
+    let places = spread.share(out, width, batch.has_routes);
     let padded = if woven { places.padded } else { count };
     let staged = (!is_local).then(|| stage(out, &batch.columns, (warps, bfloat), woven, padded));
 
