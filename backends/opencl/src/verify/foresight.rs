@@ -157,24 +157,26 @@ impl Worker {
         let (session, model) = (check.shared.session(), Model::of(graph)?);
         let is_packed = |slot, matrix: &Matrix| packed.contains(&(slot, *matrix));
         let pause = || self.wait(|_| true).map(drop);
-        let guesses = Model::batches().map_while(|batch| pause().map(|()| model.at(batch)));
-        let news = guesses.flatten().filter_map(|guess| {
-            let ways = vec![Way::Fused; guess.nodes().len()];
-            let plan = compile(&guess, &session.target, &is_packed, &ways, &Plan::default());
+        let guess = |batch| pause().map(|()| Some((batch, model.at(batch)?)));
+        let mut unchecked = Vec::new();
+        let news = Model::batches().map_while(guess).flatten().flat_map(|(batch, graph)| {
+            let ways = vec![Way::Fused; graph.nodes().len()];
+            let plan = compile(&graph, &session.target, &is_packed, &ways, &Plan::default());
             let variants = plan.launches().map(|launch| &launch.variant);
             let new: Vec<_> = variants.filter(|&it| known.insert(it.clone())).cloned().collect();
-            (!new.is_empty()).then_some((guess, new))
+            unchecked.extend((!new.is_empty()).then_some(batch));
+            new
         });
-        side_by_side(news, session.programs.compilers(), |(guess, new)| {
-            for variant in &new {
-                pause()?;
-                // An error shows when the kernel is needed.
-                let _ = session.programs.load(variant);
-            }
+        side_by_side(news, session.programs.compilers(), |variant| {
+            // An error shows when the kernel is needed.
+            let _ = pause().map(|()| session.programs.load(&variant));
             // The compiler may have been loaded only now, and its own clean-up must come later.
             at_exit(stop_all);
-            pause().map(|()| drop(check.plan(&guess, &is_packed, &Plan::default())))
         });
+        // Trials come last: they would keep threads waiting while the compiler has nothing to do.
+        for (_, graph) in unchecked.into_iter().map_while(guess).flatten() {
+            check.plan(&graph, &is_packed, &Plan::default());
+        }
         (!lock(&self.state).is_stopped).then_some(())
     }
 }
