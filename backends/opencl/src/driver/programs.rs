@@ -16,7 +16,8 @@ use super::cl::{Called, ClError, ClResult, Context, Program};
 use super::{Cache, Loaded, lock, side_by_side};
 
 /// NVIDIA's driver does the first two thirds of every build under one lock. More threads gain
-/// nothing there, and would take the lock in any order.
+/// nothing there, and would take the lock in any order. As many trials run at once, each with some of
+/// the device's memory.
 const MAX_COMPILERS: usize = 4;
 /// A longer wait for the compiler looks like a hang, unless it is explained.
 const PATIENCE: Duration = Duration::from_secs(1);

@@ -168,10 +168,12 @@ impl Worker {
             new
         });
         side_by_side(news, session.programs.compilers(), |variant| {
+            pause()?;
             // An error shows when the kernel is needed.
-            let _ = pause().map(|()| session.programs.load(&variant));
+            let _ = session.programs.load(&variant);
             // The compiler may have been loaded only now, and its own clean-up must come later.
             at_exit(stop_all);
+            Some(())
         });
         // Trials come last: they would keep threads waiting while the compiler has nothing to do.
         for (_, graph) in unchecked.into_iter().map_while(guess).flatten() {
