@@ -81,7 +81,6 @@ impl Relay {
 
     /// Waits for its writes, and frees their slots.
     pub(super) fn finish(&mut self) -> ClResult<()> {
-        let transfers = self.slots.iter_mut().filter_map(|(transfer, _)| transfer.take());
-        transfers.map(|mut transfer| transfer.finish()).fold(Ok(()), ClResult::and)
+        Transfer::finish_all(self.slots.iter_mut().filter_map(|(transfer, _)| transfer.take()))
     }
 }

@@ -283,7 +283,7 @@ impl Queue {
         fork::refuse("clFinish")?;
         // First, since the device has other work meanwhile.
         let copies = std::mem::take(&mut *lock(&self.copies));
-        let written = copies.into_iter().map(|mut it| it.finish()).fold(Ok(()), Result::and);
+        let written = Transfer::finish_all(copies);
         queue::finish(self.handle.raw).called("clFinish").and(written)
     }
 }
@@ -373,6 +373,11 @@ impl Transfer {
         let ended = self.event.wait().inspect_err(|_| drop(self.event.wait()));
         drop(memory);
         ended
+    }
+
+    /// Finishes each, and gives the first error.
+    pub(crate) fn finish_all(transfers: impl IntoIterator<Item = Self>) -> ClResult<()> {
+        transfers.into_iter().map(|mut it| it.finish()).fold(Ok(()), Result::and)
     }
 }
 
