@@ -6,6 +6,7 @@
 
 mod clblast;
 mod error;
+mod event;
 pub(crate) mod fork;
 pub(crate) mod nvml;
 mod program;
@@ -20,8 +21,9 @@ use cl3::types::cl_context_properties;
 
 pub(crate) use clblast::{ClBlast, Rows};
 pub(crate) use error::{Called, ClError, ClResult};
+pub(crate) use event::{Event, Transfer};
 pub(crate) use program::{Kernel, KernelArg, Program};
-pub(crate) use queue::{Event, Queue, Transfer};
+pub(crate) use queue::Queue;
 
 /// A driver's object, released on drop.
 #[derive(Debug)]

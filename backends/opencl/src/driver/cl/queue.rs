@@ -1,18 +1,15 @@
 use std::collections::VecDeque;
-use std::fmt;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use cl3::command_queue::{self as queue, CL_QUEUE_PROFILING_ENABLE};
 use cl3::error_codes::{CL_MAP_FAILURE, DLOPEN_FUNCTION_NOT_AVAILABLE};
-use cl3::event::{CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START};
 use cl3::memory::{CL_MAP_READ, CL_MAP_WRITE};
 use cl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event};
 use ggbay_core::{HostMemory, ReadGuard, WriteGuard};
 
-use super::{Called, ClResult, Context, Handle, Kernel, Mem, fork};
+use super::{Called, ClResult, Context, Event, Handle, Kernel, Mem, Transfer, fork};
 use crate::driver::lock;
 
 /// Copying this many bytes takes less time than waiting for the device.
@@ -314,76 +311,6 @@ impl Drop for Mapping {
         if let Err(error) =
             unmapped.map(Event::new).called("clEnqueueUnmapMemObject").and_then(|e| e.wait())
         {
-            log::debug!("{error}");
-        }
-    }
-}
-
-/// A command, and the earlier one from whose end it is timed, if any.
-#[derive(Debug)]
-pub(crate) struct Event(Handle, Option<Handle>);
-
-impl Event {
-    fn new(raw: cl_event) -> Self {
-        Self(Handle { raw, release: cl3::event::release_event }, None)
-    }
-
-    /// This event, timed from the end of an earlier one.
-    pub(crate) fn since(self, earlier: Self) -> Self {
-        Self(self.0, Some(earlier.0))
-    }
-
-    pub(crate) fn wait(&self) -> ClResult<()> {
-        fork::refuse("clWaitForEvents")?;
-        cl3::event::wait_for_events(&[self.0.raw]).called("clWaitForEvents")
-    }
-
-    /// How long the command ran, once it has ended on a timed queue.
-    pub(crate) fn duration(&self) -> ClResult<Duration> {
-        let clock = |event: &Handle, what| {
-            cl3::event::get_event_profiling_info(event.raw, what)
-                .map(u64::from)
-                .called("clGetEventProfilingInfo")
-        };
-        let start = match &self.1 {
-            Some(earlier) => clock(earlier, CL_PROFILING_COMMAND_END)?,
-            None => clock(&self.0, CL_PROFILING_COMMAND_START)?,
-        };
-        Ok(Duration::from_nanos(clock(&self.0, CL_PROFILING_COMMAND_END)?.saturating_sub(start)))
-    }
-}
-
-/// A transfer under way, with the host memory that it uses. Dropping it waits for the end.
-pub(crate) struct Transfer {
-    event: Event,
-    memory: Option<Box<dyn Send + Sync>>,
-}
-
-impl fmt::Debug for Transfer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.event.fmt(f)
-    }
-}
-
-impl Transfer {
-    /// Waits for the end, and gives the memory back.
-    pub(crate) fn finish(&mut self) -> ClResult<()> {
-        let Some(memory) = self.memory.take() else { return Ok(()) };
-        // A wait that fails may have ended early, so it is made again before the memory goes.
-        let ended = self.event.wait().inspect_err(|_| drop(self.event.wait()));
-        drop(memory);
-        ended
-    }
-
-    /// Finishes each, and gives the first error.
-    pub(crate) fn finish_all(transfers: impl IntoIterator<Item = Self>) -> ClResult<()> {
-        transfers.into_iter().map(|mut it| it.finish()).fold(Ok(()), Result::and)
-    }
-}
-
-impl Drop for Transfer {
-    fn drop(&mut self) {
-        if let Err(error) = self.finish() {
             log::debug!("{error}");
         }
     }
