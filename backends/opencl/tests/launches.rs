@@ -94,6 +94,43 @@ fn what_is_read_ahead_is_never_stale() {
 
 #[test]
 #[ignore = "needs an OpenCL driver: run `cargo xtask test`"]
+fn results_are_read_ahead_wherever_they_lie() {
+    let test = "launches::results_are_read_ahead_wherever_they_lie";
+    let Some(device) = device_with("read_ahead=1", test) else { return };
+    const SIZE: usize = 300_000;
+    let buffers = [(); 2].map(|()| device.buffer_type().alloc(SIZE).unwrap());
+    let whole = Region::new(Layout::new(DType::I8, &[SIZE]).unwrap(), 0);
+    let (graph, mut backend) = (addition(), device.open().unwrap());
+    let mut rng = fastrand::Rng::with_seed(0);
+    for _ in 0..100 {
+        // Far apart, side by side, overlapping, and at a buffer's end.
+        let mut place = || {
+            let len = rng.choice([1, 32, 1001, 8192, 65_536]).unwrap();
+            let starts = [0, 32, 8192, SIZE - len, rng.usize(..SIZE / 2)];
+            (rng.usize(..4) / 3, rng.choice(starts).unwrap(), len)
+        };
+        let reads: Vec<_> = (0..5).map(|_| place()).collect();
+        let reads = &reads[rng.usize(..4)..];
+        for _ in 0..2 {
+            let mut expected = [(); 2].map(|()| vec![0; SIZE]);
+            for (buffer, bytes) in buffers.iter().zip(&mut expected) {
+                // The graph adds the zeros at the start.
+                rng.fill(&mut bytes[16..]);
+                buffer.write(&whole, 0, bytes).unwrap();
+            }
+            backend.compute(graph.bind(&buffers).unwrap()).unwrap();
+            backend.synchronize().unwrap();
+            for &(slot, at, len) in reads {
+                let mut got = vec![0; len];
+                buffers[slot].read(&whole, at, &mut got).unwrap();
+                assert!(got == expected[slot][at..at + len], "{at} among {reads:?}");
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs an OpenCL driver: run `cargo xtask test`"]
 fn writes_through_pinned_memory_arrive_whole_and_in_order() {
     let test = "launches::writes_through_pinned_memory_arrive_whole_and_in_order";
     let Some(device) = device_with("upload_threads=2", test) else { return };

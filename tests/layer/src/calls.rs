@@ -128,6 +128,9 @@ fn install_objects(t: &mut cl_icd_dispatch) {
 fn install_commands(t: &mut cl_icd_dispatch) {
     enqueues!(t.clEnqueueReadBuffer(buffer: Any, blocking: u32, at: usize, size: usize, into: Any)
         uses [buffer], waits blocking);
+    enqueues!(t.clEnqueueReadBufferRect(buffer: Any, blocking: u32, at: *const usize,
+        host_at: *const usize, size: *const usize, row: usize, slice: usize, host_row: usize,
+        host_slice: usize, into: Any) uses [buffer], waits blocking);
     enqueues!(t.clEnqueueWriteBuffer(buffer: Any, blocking: u32, at: usize, size: usize,
         from: *const c_void) uses [buffer], waits blocking);
     enqueues!(t.clEnqueueCopyBuffer(from: Any, to: Any, from_at: usize, to_at: usize, size: usize)

@@ -12,6 +12,8 @@ use crate::driver::{Mem, Session, Transfer};
 
 const MAX_READS: usize = 4;
 const MAX_BYTES: usize = 64 << 10;
+/// How far apart two results may start, to be one rectangle. Copy engines bound its rows' pitch.
+const MAX_DISTANCE: usize = 256 << 20;
 /// The graphs whose reads are remembered. With more, all are forgotten.
 const MAX_GRAPHS: usize = 1024;
 
@@ -23,8 +25,10 @@ pub(crate) struct ReadAhead {
     /// The graph that ran last, unless anything has been written since.
     latest: Option<u64>,
     habits: FxHashMap<u64, Vec<Read>>,
-    /// Each has the next [`MAX_BYTES`] of `pinned`, which it must not outlive.
-    fetched: Vec<(Read, Transfer)>,
+    /// Each with its place in `pinned`.
+    fetched: Vec<(Read, usize)>,
+    /// They fill `pinned`, which they must not outlive.
+    transfers: Vec<Transfer>,
     pinned: Option<HostMemory>,
 }
 
@@ -42,6 +46,7 @@ impl ReadAhead {
         find: impl Fn(u64, Range<usize>) -> Option<&'a Mem>,
     ) -> Result<()> {
         self.fetched.clear();
+        self.transfers.clear();
         if session.target.tuning.read_ahead == 0 {
             return Ok(());
         }
@@ -49,12 +54,27 @@ impl ReadAhead {
             self.habits.clear();
         }
         // A habit is kept up by reading, so one that ends costs one more fetch.
-        for (id, range) in self.habits.remove(&graph).unwrap_or_default() {
+        let mut habit = self.habits.remove(&graph).unwrap_or_default();
+        habit.sort_unstable_by_key(|(id, range)| (*id, range.start));
+        let found =
+            habit.into_iter().filter_map(|read| Some((find(read.0, read.1.clone())?, read)));
+        let mut found = found.peekable();
+        while let Some((mem, first)) = found.next() {
             self.pinned = self.pinned.take().or_else(|| session.pin(MAX_READS * MAX_BYTES).ok());
-            let (Some(mem), Some(pinned)) = (find(id, range.clone()), &self.pinned) else { break };
-            let into = pinned.write(room(self.fetched.len(), &range))?;
-            let transfer = session.check(session.queue.start_read(mem, range.start, into))?;
-            self.fetched.push(((id, range), transfer));
+            let Some(pinned) = &self.pinned else { break };
+            let (queue, at, offset) =
+                (&session.queue, self.fetched.len() * MAX_BYTES, first.1.start);
+            let started = match found.next_if(|(_, second)| are_rows(&first, second, mem.size())) {
+                Some((_, second)) => {
+                    let (width, distance) =
+                        (first.1.len().max(second.1.len()), second.1.start - offset);
+                    self.fetched.push((second, at + width));
+                    queue.start_read_two(mem, (offset, distance), pinned.write(at..at + 2 * width)?)
+                }
+                None => queue.start_read(mem, offset, pinned.write(at..at + first.1.len())?),
+            };
+            self.transfers.push(session.check(started)?);
+            self.fetched.push((first, at));
         }
         self.latest = Some(graph);
         Ok(())
@@ -74,14 +94,19 @@ impl ReadAhead {
         if habit.len() < MAX_READS && !habit.contains(&read) {
             habit.push(read.clone());
         }
-        let index = self.fetched.iter().position(|(fetched, _)| *fetched == read);
-        let Some((index, pinned)) = index.zip(self.pinned.as_ref()) else { return Ok(false) };
-        session.check(self.fetched[index].1.finish().inspect_err(|_| self.latest = None))?;
-        into.copy_from_slice(&pinned.read(room(index, &read.1))?);
+        let fetched = self.fetched.iter().find(|(fetched, _)| *fetched == read);
+        let Some((&(_, at), pinned)) = fetched.zip(self.pinned.as_ref()) else { return Ok(false) };
+        let ended = Transfer::finish_all(self.transfers.drain(..));
+        session.check(ended.inspect_err(|_| self.latest = None))?;
+        into.copy_from_slice(&pinned.read(at..at + into.len())?);
         Ok(true)
     }
 }
 
-fn room(index: usize, range: &Range<usize>) -> Range<usize> {
-    index * MAX_BYTES..index * MAX_BYTES + range.len()
+/// Whether two reads, in order, can be the rows of a rectangle, which is one command less. Both rows
+/// lie whole in the buffer of this size, however a driver reckons the rectangle's end.
+fn are_rows((id, first): &Read, (other, second): &Read, size: usize) -> bool {
+    let distances =
+        first.len().max(second.len())..=MAX_DISTANCE.min(size.saturating_sub(second.start));
+    id == other && distances.contains(&(second.start - first.start))
 }

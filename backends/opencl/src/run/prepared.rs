@@ -7,6 +7,9 @@ use super::{Kernels, Profile, clblast, host};
 use crate::driver::{Bindings, ClResult, Mem, Replay, Session};
 use crate::memory::{DeviceBytes, Workspace};
 
+/// A plan of no more launches is flushed soon enough at its end.
+const FEW_LAUNCHES: usize = 4;
+
 pub(crate) struct Prepared {
     pub(crate) graph: Graph,
     plan: Plan,
@@ -25,6 +28,7 @@ pub(super) struct Launcher<'a> {
     replay: &'a Replay,
     kernels: &'a mut Kernels,
     count: usize,
+    is_long: bool,
 }
 
 impl Launcher<'_> {
@@ -41,7 +45,7 @@ impl Launcher<'_> {
                 profile.record(launch.variant.to_string(), launch.cost, event);
             }
             // Some drivers hold work back until a flush, and the device should start at once.
-            if self.count.is_multiple_of(target.tuning.flush_every) {
+            if self.is_long && self.count.is_multiple_of(target.tuning.flush_every) {
                 queue.flush()?;
             }
             self.count += 1;
@@ -84,7 +88,9 @@ impl Prepared {
             let (session, bindings) = (workspace.session(), workspace.bind(&slots));
             self.replay.bind(bindings);
             let (replay, profile) = (&self.replay, profile.as_deref_mut());
-            let mut launcher = Launcher { session, bindings, profile, replay, kernels, count: 0 };
+            let (count, is_long) = (0, self.objects.len() > FEW_LAUNCHES);
+            let mut launcher =
+                Launcher { session, bindings, profile, replay, kernels, count, is_long };
             for step in steps {
                 let (work, (own, rest)) = (&step.work, objects.split_at(step.work.launches.len()));
                 let around;

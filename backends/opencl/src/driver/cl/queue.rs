@@ -117,6 +117,38 @@ impl Queue {
         Ok(Transfer { event, memory: Some(Box::new(into)) })
     }
 
+    /// Fills one half of `into` from `offset`, and the other from `distance` further on.
+    pub(crate) fn start_read_two(
+        &self,
+        mem: &Mem,
+        (offset, distance): (usize, usize),
+        mut into: WriteGuard,
+    ) -> ClResult<Transfer> {
+        fork::refuse("clEnqueueReadBufferRect")?;
+        let width = into.len() / 2;
+        // SAFETY: the objects are live, and two rows without a gap fit in `into`. The transfer holds
+        // its guard until the command has ended.
+        let event = unsafe {
+            queue::enqueue_read_buffer_rect(
+                self.handle.raw,
+                mem.handle.raw,
+                CL_NON_BLOCKING,
+                [offset, 0, 0].as_ptr(),
+                [0; 3].as_ptr(),
+                [width, 2, 1].as_ptr(),
+                distance,
+                0,
+                width,
+                0,
+                into.as_mut_ptr().cast(),
+                0,
+                ptr::null(),
+            )
+        };
+        let event = event.map(Event::new).called("clEnqueueReadBufferRect")?;
+        Ok(Transfer { event, memory: Some(Box::new(into)) })
+    }
+
     /// # Safety
     /// `data` must stay valid and unchanged until the command has ended.
     unsafe fn enqueue_write(
