@@ -48,6 +48,13 @@ impl Programs {
         Loaded::new(&*self.program(variant)?, variant)
     }
 
+    /// Builds a variant for later. No kernel object is made, since a driver may hold that call back
+    /// until other threads' builds have ended.
+    pub(crate) fn build_ahead(&self, variant: &Variant) {
+        // An error shows when the kernel is needed.
+        let _ = self.program(variant);
+    }
+
     /// Builds the variants that are missing, several at a time where the driver can.
     pub(crate) fn prepare<'a>(&self, variants: impl Iterator<Item = &'a Variant>) -> ClResult<()> {
         let slots = lock(&self.slots);

@@ -169,8 +169,7 @@ impl Worker {
         });
         side_by_side(news, session.programs.compilers(), |variant| {
             pause()?;
-            // An error shows when the kernel is needed.
-            let _ = session.programs.load(&variant);
+            session.programs.build_ahead(&variant);
             // The compiler may have been loaded only now, and its own clean-up must come later.
             at_exit(stop_all);
             Some(())
