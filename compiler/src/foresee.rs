@@ -16,13 +16,15 @@ const MAX_TOKENS: usize = 512;
 /// Contexts on either side of the lengths at which attention changes its kernels.
 const KEYS: [usize; 3] = [256, 768, 8192];
 
-/// A graph that writes several tokens to a cache.
+/// A graph that writes several tokens to a cache, or to a recurrent state.
 pub struct Model {
     values: Values,
     graph: Graph,
     tokens: usize,
     /// Where attention finds its masks and its lists of cells, which grow with the context.
     lists: HashSet<Place>,
+    /// The buffers of the graph's inputs and results, which hold no weights, caches or states.
+    scratch: HashSet<usize>,
 }
 
 /// One guess, as far as it has been made.
@@ -44,12 +46,26 @@ impl Model {
     }
 
     pub fn of(graph: &Graph) -> Option<Self> {
-        let tokens = tokens_of(graph)?;
+        Some(Self::new(graph.clone(), tokens_of(graph)?))
+    }
+
+    /// The same model later in a sequence, if this graph starts one by clearing recurrent states.
+    pub fn resumed(&self) -> Option<Self> {
+        let nodes = self.graph.nodes();
+        let kept: Vec<_> = nodes.iter().filter(|node| !clears_state(node)).cloned().collect();
+        let graph = (kept.len() < nodes.len()).then(|| Graph::new(kept).ok())??;
+        Some(Self::new(graph, self.tokens))
+    }
+
+    fn new(graph: Graph, tokens: usize) -> Self {
         let values = Values::new(graph.nodes(), &vec![false; graph.nodes().len()]);
         let attention = graph.nodes().iter().filter(|node| is_attention(node.op()));
         let lists = attention.flat_map(|node| [node.src(3), node.src(5)]).flatten();
         let lists = lists.map(|list| list.place).collect();
-        Some(Self { values, graph: graph.clone(), tokens, lists })
+        let results = graph.nodes().iter().zip(&values.all);
+        let passing = results.filter(|(node, value)| value.is_private && !clears_state(node));
+        let scratch = passing.map(|(node, _)| node.dst().place.slot).collect();
+        Self { values, graph, tokens, lists, scratch }
     }
 
     /// The tokens and keys of batches that between them need all kernels, the likeliest first.
@@ -73,21 +89,17 @@ impl Model {
         });
         Graph::new(resized.collect()).ok()
     }
-
-    /// Whether a buffer holds the graph's inputs and results, and so no weights or caches.
-    fn is_scratch(&self, slot: usize) -> bool {
-        let mut all = self.graph.nodes().iter().zip(&self.values.all);
-        all.any(|(node, value)| value.is_private && node.dst().place.slot == slot)
-    }
 }
 
 impl Guess<'_> {
     fn node(&mut self, at: usize) -> Option<Node> {
         let (old, value) = (&self.model.graph.nodes()[at], &self.model.values.all[at]);
-        let sources = value.producers.iter().enumerate();
-        let mut srcs: Vec<_> =
-            sources.map(|(index, &from)| Some(self.source(old.src(index)?, from))).collect();
-        if is_attention(old.op())
+        let (op, dst) = (old.op(), old.dst());
+        let is_state =
+            (*op == Op::Copy || clears_state(old)) && !self.model.scratch.contains(&dst.place.slot);
+        let source = |(index, &from)| Some(self.source(old.src(index)?, from, is_state));
+        let mut srcs: Vec<_> = value.producers.iter().enumerate().map(source).collect();
+        if is_attention(op)
             && let [Some(q), k, v, mask, rest @ ..] = &mut srcs[..]
         {
             for cache in [k, v].into_iter().flatten() {
@@ -100,12 +112,10 @@ impl Guess<'_> {
             }
         }
 
-        let (op, dst) = (old.op(), old.dst());
         let layouts: Vec<_> = srcs.iter().map(|src| src.map(|src| src.layout)).collect();
-        let is_state = *op == Op::Copy && !self.model.is_scratch(dst.place.slot);
         let dst = if traits(op).partial || updates_first(op) || is_state {
             dst
-        } else if layouts == old.signature().srcs() {
+        } else if layouts == old.signature().srcs() && !self.repeats_for_tokens(old) {
             if value.is_private { self.place(dst, dst.layout) } else { dst }
         } else {
             let first = layouts[0].filter(|_| old.src(0).is_some_and(|it| same_shape(&it, &dst)));
@@ -121,9 +131,18 @@ impl Guess<'_> {
         Some(if value.is_private { node.with_readers(value.reads.len() as u32) } else { node })
     }
 
-    fn source(&mut self, old: Tensor, producer: Option<usize>) -> Tensor {
+    /// Whether a node gives each token a copy of a weight.
+    fn repeats_for_tokens(&self, node: &Node) -> bool {
+        let outermost = node.dst().layout.shape().into_iter().rfind(|&size| size > 1);
+        *node.op() == Op::Repeat
+            && node.src(0).is_some_and(|src| src.place.weight)
+            && outermost == Some(self.model.tokens)
+    }
+
+    /// What goes into a state keeps its size, though that may happen to be the number of tokens.
+    fn source(&mut self, old: Tensor, producer: Option<usize>, is_state: bool) -> Tensor {
         let whole = |at: usize| Some([self.model.graph.nodes()[at].dst(), self.results[at]?]);
-        let view = producer.and_then(whole).and_then(|whole| self.view(old, whole));
+        let view = producer.and_then(whole).and_then(|whole| self.view(old, whole, is_state));
         view.or_else(|| self.input(old)).unwrap_or(old)
     }
 
@@ -131,7 +150,7 @@ impl Guess<'_> {
         if let Some(&known) = self.inputs.get(&old) {
             return Some(known);
         }
-        let (shape, is_input) = (old.layout.shape(), self.model.is_scratch(old.place.slot));
+        let (shape, is_input) = (old.layout.shape(), self.model.scratch.contains(&old.place.slot));
         // A list may have several numbers for each token.
         let counts_tokens = old.layout.rows() == 1 || shape.contains(&self.model.tokens);
         let is_list_of_floats = old.layout.rows() == 1 && old.layout.dtype().is_float();
@@ -152,20 +171,20 @@ impl Guess<'_> {
     }
 
     /// A view of a result that has grown along one dimension.
-    fn view(&self, old: Tensor, [before, after]: [Tensor; 2]) -> Option<Tensor> {
+    fn view(&self, old: Tensor, [before, after]: [Tensor; 2], is_state: bool) -> Option<Tensor> {
         let mut start = old.place.offset - before.place.offset;
         let (mut shape, mut strides) = (old.layout.shape(), old.layout.strides());
         let sizes = [before, after].map(|whole| whole.layout.shape());
         if let Some(grown) = (0..4).find(|&dim| sizes[0][dim] != sizes[1][dim]) {
-            // The bytes of one step along that dimension, and of all steps.
-            let step = after.layout.strides()[grown];
-            let [was, is] = sizes.map(|shape| step * shape[grown]);
+            // The bytes of all steps along that dimension, and those that one token adds.
+            let [was, is] = sizes.map(|shape| after.layout.strides()[grown] * shape[grown]);
+            let step = was.abs_diff(is).checked_div(self.tokens.abs_diff(self.model.tokens))?;
             for (size, stride) in shape.iter_mut().zip(&mut strides) {
                 if stride.is_multiple_of(was) {
                     *stride = *stride / was * is;
                 } else if *size * *stride == was {
                     *size = is / *stride;
-                } else if (*size, *stride) == (self.model.tokens, step) {
+                } else if (*size, *stride) == (self.model.tokens, step) && !is_state {
                     *size = self.tokens;
                 }
             }
@@ -194,11 +213,16 @@ impl Guess<'_> {
 
 /// The tokens of a model's graph. One alone cannot be told from all the other sizes of 1.
 fn tokens_of(graph: &Graph) -> Option<usize> {
-    graph.nodes().iter().find(|node| *node.op() == Op::SetRows)?;
+    graph.nodes().iter().find(|node| *node.op() == Op::SetRows || clears_state(node))?;
     let is_layer = |node: &&Node| {
         matches!(node.op(), Op::MulMat { .. }) && node.src(0).is_some_and(|w| w.place.weight)
     };
     Some(graph.nodes().iter().find(is_layer)?.dst().layout.rows()).filter(|&tokens| tokens > 1)
+}
+
+fn clears_state(node: &Node) -> bool {
+    let zeros = [Op::Fill { value: 0.0 }, Op::Scale { scale: 0.0, bias: 0.0 }];
+    zeros.contains(node.op()) && node.src(0) == Some(node.dst())
 }
 
 fn is_attention(op: &Op) -> bool {

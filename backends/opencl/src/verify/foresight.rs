@@ -157,9 +157,14 @@ impl Worker {
         let (session, model) = (check.shared.session(), Model::of(graph)?);
         let is_packed = |slot, matrix: &Matrix| packed.contains(&(slot, *matrix));
         let pause = || self.wait(|_| true).map(drop);
-        let guess = |batch| pause().map(|()| Some((batch, model.at(batch)?)));
+        // Hosts warm up at a sequence's start, but most graphs come later in one.
+        let models: Vec<_> = model.resumed().into_iter().chain([model]).collect();
+        let batches = (0..models.len()).flat_map(|at| Model::batches().map(move |it| (at, it)));
+        let guess = |batch @ (at, sizes): (usize, _)| {
+            pause().map(|()| Some((batch, models[at].at(sizes)?)))
+        };
         let mut unchecked = Vec::new();
-        let news = Model::batches().map_while(guess).flatten().flat_map(|(batch, graph)| {
+        let news = batches.map_while(guess).flatten().flat_map(|(batch, graph)| {
             let ways = vec![Way::Fused; graph.nodes().len()];
             let plan = compile(&graph, &session.target, &is_packed, &ways, &Plan::default());
             let variants = plan.launches().map(|launch| &launch.variant);
