@@ -158,11 +158,11 @@ impl Worker {
         let is_packed = |slot, matrix: &Matrix| packed.contains(&(slot, *matrix));
         let pause = || self.wait(|_| true).map(drop);
         // Hosts warm up at a sequence's start, but most graphs come later in one.
-        let models: Vec<_> = model.resumed().into_iter().chain([model]).collect();
-        let batches = (0..models.len()).flat_map(|at| Model::batches().map(move |it| (at, it)));
-        let guess = |batch @ (at, sizes): (usize, _)| {
-            pause().map(|()| Some((batch, models[at].at(sizes)?)))
-        };
+        let resumed = model.resumed();
+        let models = resumed.iter().chain([&model]);
+        let batches = models.flat_map(|model| Model::batches().map(move |sizes| (model, sizes)));
+        let guess =
+            |(model, sizes)| pause().map(|()| Some(((model, sizes), Model::at(model, sizes)?)));
         let mut unchecked = Vec::new();
         let news = batches.map_while(guess).flatten().flat_map(|(batch, graph)| {
             let ways = vec![Way::Fused; graph.nodes().len()];
