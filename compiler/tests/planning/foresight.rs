@@ -8,7 +8,7 @@ use ggbay_compiler::{Model, Plan, Variant};
 use ggbay_core::DType::F32;
 use ggbay_core::{DType, Graph, Layout, Node, Op, Place, Tensor};
 
-use crate::recorder::{graphs, patch};
+use crate::recorder::{graphs, patch, placer};
 
 fn graph(name: &str) -> Graph {
     graphs(cases(Suite::Full, name).into_iter().filter(|case| case.name() == name)).remove(0)
@@ -78,12 +78,7 @@ fn five_to_sixteen_tokens_share_the_program_of_q_k_and_v() {
 /// A layer as Mamba 2's for one sequence, whose convolution remembers two tokens.
 fn recurrent(tokens: usize, clear: Option<Op>) -> Graph {
     let (scratch, weights, states) = (0, 1, 2);
-    let mut ends = [0; 3];
-    let mut tensor = |slot: usize, dtype, dims: &[usize]| {
-        let (layout, mut place) = (Layout::new(dtype, dims).unwrap(), Place::new(slot, ends[slot]));
-        (ends[slot], place.weight) = (ends[slot] + (1 << 20), slot == weights);
-        Tensor::new(layout, place)
-    };
+    let mut tensor = placer();
     let view = |whole: Tensor, start, shape, strides| {
         let place = Place::new(whole.place.slot, whole.place.offset + start);
         Tensor::new(Layout::strided(F32, shape, strides).unwrap(), place)
@@ -94,8 +89,11 @@ fn recurrent(tokens: usize, clear: Option<Op>) -> Graph {
     };
     let (window, state) = (tensor(states, F32, &[2 * 64]), tensor(states, F32, &[16 * 64]));
     let (x, id) = (tensor(scratch, F32, &[64, tokens]), tensor(scratch, DType::I32, &[1]));
-    let [w, filter, decay, bias] =
-        [[64, 64], [3, 64], [1, 4], [4, 1]].map(|dims| tensor(weights, F32, &dims));
+    let [w, filter, decay, bias] = [[64, 64], [3, 64], [1, 4], [4, 1]].map(|dims| {
+        let mut weight = tensor(weights, F32, &dims);
+        weight.place.weight = true;
+        weight
+    });
     let [b, c] = [(); 2].map(|()| tensor(scratch, F32, &[16, 1, tokens]));
     let mut nodes = Vec::new();
     let mut add = |op, dst, srcs: &[Tensor], readers| {

@@ -1,12 +1,13 @@
 //! The graphs of check cases, and their plans.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use ggbay_checks::Case;
 use ggbay_compiler::{Matrix, Plan, Target, Way, accesses, compile};
 use ggbay_core::{
-    Backend, Bound, BufferType, Device, DeviceInfo, DeviceKind, Error, Graph, HostBufferType,
-    Memory, Result, Signature,
+    Backend, Bound, BufferType, DType, Device, DeviceInfo, DeviceKind, Error, Graph,
+    HostBufferType, Layout, Memory, Place, Result, Signature, Tensor,
 };
 
 /// A device that computes nothing, and keeps each graph.
@@ -77,4 +78,15 @@ pub fn patch(target: &Target, graph: &Graph, base: &Plan) -> Plan {
 
 pub fn record(target: &Target, cases: impl IntoIterator<Item = Case>) -> Vec<Plan> {
     graphs(cases).iter().map(|graph| patch(target, graph, &Plan::default())).collect()
+}
+
+/// Gives tensors one after another in each slot, for a graph that is written by hand.
+pub fn placer() -> impl FnMut(usize, DType, &[usize]) -> Tensor {
+    let mut ends = HashMap::new();
+    move |slot, dtype, dims| {
+        let (layout, end) = (Layout::new(dtype, dims).unwrap(), ends.entry(slot).or_insert(0));
+        let place = Place::new(slot, *end);
+        *end += layout.extent().next_multiple_of(256);
+        Tensor::new(layout, place)
+    }
 }

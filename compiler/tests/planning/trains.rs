@@ -4,9 +4,9 @@ use ggbay_checks::{Suite, cases};
 use ggbay_compiler::vendor::made_up::{hopper, khronos, portable, turing};
 use ggbay_compiler::{Plan, Target};
 use ggbay_core::DType::{F32, Q4_0, Q4_K, Q5_0, Q6_K, Q8_0};
-use ggbay_core::{DType, Graph, Layout, Node, Op, Place, Tensor};
+use ggbay_core::{DType, Graph, Node, Op};
 
-use crate::recorder::{graphs, patch, record};
+use crate::recorder::{graphs, patch, placer, record};
 
 fn names(plan: &Plan) -> Vec<String> {
     plan.launches().map(|it| it.variant.to_string()).collect()
@@ -18,12 +18,7 @@ fn plan(target: &Target, name: &str) -> Plan {
 
 /// Layers of products, each of which has this type and these rows. Sums along a row part them.
 fn layers(layers: &[Vec<(DType, usize)>]) -> Plan {
-    let mut ends = [0; 2];
-    let mut tensor = |slot: usize, dtype, dims: &[usize]| {
-        let (layout, offset) = (Layout::new(dtype, dims).unwrap(), ends[slot]);
-        ends[slot] += layout.extent().next_multiple_of(256);
-        Tensor::new(layout, Place::new(slot, offset))
-    };
+    let mut tensor = placer();
     let (mut x, mut nodes) = (tensor(0, F32, &[256]), Vec::new());
     for products in layers {
         let dst = tensor(0, F32, &[x.layout.len()]);
