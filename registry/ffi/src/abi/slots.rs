@@ -109,6 +109,7 @@ structures! {
         free: method!(),
         set_tensor_async: method!(Tensor, *const u8, usize, usize),
         get_tensor_async: method!(*const RawTensor, *mut u8, usize, usize),
+        cpy_tensor_async: method!(*mut Self, *const RawTensor, Tensor => bool),
         synchronize: method!(),
         graph_compute: method!(*mut RawGraph => c_int),
         event_record: method!(*mut RawEvent),

@@ -42,6 +42,11 @@ impl BufferState {
         lock(&LIVE).get(&raw.addr()).cloned()
     }
 
+    /// Its bytes, if they are host memory that this device gave out.
+    pub fn pinned_for(&self, site: &Site) -> Option<&HostMemory> {
+        self.buffer.host_memory().filter(|_| ptr::eq(self.site, site))
+    }
+
     /// Keeps a failure for the graphs that use this buffer. ggbay's registry got it directly.
     pub fn blame(&self, damaged: Range<usize>, error: Error) {
         if !self.site.host.is_ggml() {

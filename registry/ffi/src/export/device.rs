@@ -168,10 +168,8 @@ unsafe extern "C" fn props(device: *mut RawDevice, props: *mut Props) {
 unsafe extern "C" fn open(device: *mut RawDevice, _: *const c_char) -> *mut RawBackend {
     // SAFETY: as in `name`.
     let state = unsafe { DeviceState::of(device) };
-    let asynchronous = state.info.capabilities.asynchronous;
-    state
-        .site
-        .guard(null_mut(), || Ok(stream::new(&state.site, state.device.open()?, asynchronous)))
+    let open = || Ok(stream::new(&state.site, state.device.open()?, &state.info.capabilities));
+    state.site.guard(null_mut(), open)
 }
 
 unsafe extern "C" fn buffer_type(device: *mut RawDevice) -> *mut RawBufferType {

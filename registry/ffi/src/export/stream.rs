@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, Weak};
 
-use ggbay_core::{Backend, Buffer, Error, HostMemory, Region, Result};
+use ggbay_core::{Backend, Buffer, Capabilities, Error, Event, HostMemory, Region, Result};
 
 use super::buffer::{self, Attached, BufferState};
 use super::cache::GraphCache;
@@ -17,6 +17,8 @@ use crate::system::lock;
 
 /// ggml's backends recognize their own by this.
 static GUID: [u8; 16] = *b"ggbay backend \x00\x01";
+/// Hosts wait for a copy before they start the next. Fewer bytes are sooner set aside than waited for.
+const MIN_ASYNC_COPY_BYTES: usize = 32 << 10;
 
 #[repr(C)]
 struct StreamState {
@@ -34,6 +36,8 @@ struct Stream {
     writes: Vec<(Weak<BufferState>, Range<usize>)>,
     /// The host's memory that unfinished transfers fill.
     reads: Vec<(*mut u8, usize)>,
+    /// The end of the latest copy from another backend's memory, until it has been waited for.
+    copied: Option<Arc<dyn Event>>,
 }
 
 /// One end of a transfer: the host's bytes, and the tensor that they go to or come from.
@@ -75,6 +79,7 @@ impl Stream {
         self.backend.synchronize()?;
         self.writes.clear();
         self.reads.clear();
+        self.copied = None;
         Ok(())
     }
 
@@ -84,6 +89,13 @@ impl Stream {
             Err(Error::InUse) => self.synchronize().and_then(|()| borrow()),
             borrowed => borrowed,
         }
+    }
+
+    /// Starts a write of these bytes of the transfer's memory.
+    fn write(&mut self, transfer: &Transfer, at: usize, from: Range<usize>) -> Result<()> {
+        let data = self.borrow(|| transfer.memory.read(from.clone()));
+        transfer.attached.own.iter().for_each(|own| self.note_write(own, &transfer.bytes));
+        self.backend.write_async(transfer.buffer(), &transfer.region, at, data?)
     }
 
     fn note_write(&mut self, own: &Arc<BufferState>, bytes: &Range<usize>) {
@@ -110,16 +122,17 @@ impl Stream {
 pub(super) fn new(
     site: &'static Site,
     backend: Box<dyn Backend>,
-    asynchronous: bool,
+    &Capabilities { asynchronous, events, .. }: &Capabilities,
 ) -> *mut RawBackend {
-    let (graphs, writes, reads) = Default::default();
-    let stream = Mutex::new(Stream { backend, graphs, fault: None, writes, reads });
+    let (graphs, writes, reads, copied) = Default::default();
+    let stream = Mutex::new(Stream { backend, graphs, fault: None, writes, reads, copied });
     let raw = (site.host.abi().make())
         .with(RawBackend::guid, &raw const GUID)
         .with(RawBackend::get_name, Some(name))
         .with(RawBackend::free, Some(free))
         .with(RawBackend::set_tensor_async, asynchronous.then_some(write_async))
         .with(RawBackend::get_tensor_async, asynchronous.then_some(read_async))
+        .with(RawBackend::cpy_tensor_async, (asynchronous && events).then_some(copy_async))
         .with(RawBackend::synchronize, Some(synchronize))
         .with(RawBackend::graph_compute, Some(compute))
         .with(RawBackend::event_record, Some(record))
@@ -184,9 +197,7 @@ unsafe extern "C" fn write_async(
     let body = |site: &Site, stream: &mut Stream| {
         // SAFETY: the host leaves the data alone until it has waited for the write.
         let transfer = unsafe { Transfer::new(site, tensor, data.cast_mut(), (at, len))? };
-        let data = stream.borrow(|| transfer.memory.read(0..len));
-        transfer.attached.own.iter().for_each(|own| stream.note_write(own, &transfer.bytes));
-        stream.backend.write_async(transfer.buffer(), &transfer.region, at, data?)
+        stream.write(&transfer, at, 0..len)
     };
     // SAFETY: as in `synchronize`.
     unsafe { run(raw, body) }
@@ -210,6 +221,52 @@ unsafe extern "C" fn read_async(
     };
     // SAFETY: as in `synchronize`.
     unsafe { run(raw, body) }
+}
+
+/// Fetches another backend's result straight from pinned memory. On `false` the host copies it.
+unsafe extern "C" fn copy_async(
+    source: *mut RawBackend,
+    raw: *mut RawBackend,
+    from: *const RawTensor,
+    to: *mut RawTensor,
+) -> bool {
+    // SAFETY: as in `run`.
+    let site = unsafe { (*raw.cast::<StreamState>()).site };
+    // SAFETY: the host passes tensors that are null or live.
+    let Some((memory, bytes)) = site.guard(None, || Ok(unsafe { pinned_bytes(site, from) })) else {
+        return false;
+    };
+    let body = |site: &Site, stream: &mut Stream| {
+        // SAFETY: as above, and the memory has at least so many bytes.
+        let transfer = unsafe { Transfer::new(site, to, memory.as_ptr(), (0, bytes.len()))? };
+        // The buffer's own memory outlasts the transfer, even if the host frees it first.
+        stream.write(&Transfer { memory, ..transfer }, 0, bytes)?;
+        stream.copied = Some(stream.backend.record()?);
+        Ok(())
+    };
+    // SAFETY: the host passes two live backends. Only the second is ours for certain.
+    unsafe {
+        let synchronize = site.host.abi().get(source, RawBackend::synchronize);
+        synchronize.inspect(|synchronize| synchronize(source));
+        run(raw, body);
+    }
+    true
+}
+
+/// Where a tensor lies, if it is in the device's pinned memory and large enough to fetch from there.
+///
+/// # Safety
+/// The tensor is null or live.
+unsafe fn pinned_bytes(
+    site: &Site,
+    tensor: *const RawTensor,
+) -> Option<(HostMemory, Range<usize>)> {
+    // SAFETY: the caller's promise.
+    let (tensor, raw) = unsafe { tensor.as_ref().map(|it| (it, it.fields.home()))? };
+    let memory = BufferState::of(raw)?.pinned_for(site)?.clone();
+    let len = site.host.tensor_bytes(tensor).ok().filter(|&len| len >= MIN_ASYNC_COPY_BYTES)?;
+    let (_, bytes) = buffer::locate(tensor, 0, len, memory.as_ptr().addr(), memory.len()).ok()?;
+    Some((memory, bytes))
 }
 
 unsafe extern "C" fn record(raw: *mut RawBackend, event: *mut RawEvent) {
@@ -259,7 +316,9 @@ unsafe extern "C" fn compute(raw: *mut RawBackend, graph: *mut RawGraph) -> c_in
         }
         stream.backend.compute(graph.bind(&buffers)?)
     });
-    match done {
+    // The host's next split may overwrite what was copied for this one, without waiting for us.
+    let copied = lock(stream).copied.take();
+    match done.and(copied.map_or(Ok(()), |copied| site.attempt(|| copied.synchronize()))) {
         Ok(()) => SUCCESS,
         Err(Error::OutOfMemory { .. } | Error::TooLarge { .. }) => ALLOC_FAILED,
         Err(_) => FAILED,

@@ -1,11 +1,12 @@
 //! What a backend gets from a ggml program.
 
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering;
 
-use ggbay_core::Node;
+use ggbay_core::{HostMemory, Node};
 use ggbay_testkit::Package;
 
-use super::mock::{Fault, lost};
+use super::mock::{Fault, Mock, lost};
 use super::program::{LAYOUTS, Program, Tensor, edit, ggml};
 use crate::abi::*;
 
@@ -175,10 +176,61 @@ fn a_failed_read_gives_nans_and_fails_the_next_graph() {
 fn the_host_may_free_what_it_read_into_without_waiting() {
     for mut p in LAYOUTS.map(Program::new) {
         let (_, y) = p.scale();
-        let memory = ggbay_core::HostMemory::zeroed(64).unwrap();
+        let memory = HostMemory::zeroed(64).unwrap();
         ggml!(p, backend_tensor_get_async(p.backend, y, memory.as_ptr(), 0usize, 64usize));
         assert!(memory.write(0..64).is_ok(), "the backend still holds it");
     }
+}
+
+/// A tensor of `len` bytes that count up, in pinned memory, and a graph on its twin on the device.
+fn pinned_input(package: Package, len: usize) -> (Program, [Tensor; 2], HostMemory) {
+    let mut p = Program::with(package, Mock { pins: true, ..Mock::new() });
+    let pinned = ggml!(p, backend_dev_host_buffer_type(p.device) -> *mut RawBufferType);
+    // It does not start its buffer.
+    let [_, from] = [5, len as i64 / 4].map(|floats| p.floats(floats, 1));
+    p.buffers.push(ggml!(p, backend_alloc_ctx_tensors_from_buft(p.ctx(), pinned) -> _));
+    let to = p.floats(len as i64 / 4, 1);
+    p.push(ggml!(p, neg(p.ctx(), to) -> Tensor));
+    p.allocate();
+    let start = NonNull::new(edit(from, |from| from.data)).unwrap();
+    // SAFETY: the tensor has so many bytes, and the program outlives the tests' guards.
+    let memory = unsafe { HostMemory::from_raw(start, len, ()) };
+    memory.write(0..len).unwrap().iter_mut().zip(0..).for_each(|(to, at)| *to = (at % 251) as u8);
+    (p, [from, to], memory)
+}
+
+#[test]
+#[ignore = "needs stock llama.cpp: run `cargo xtask test`"]
+fn a_large_input_is_fetched_from_pinned_memory_by_the_time_that_its_graph_has_started() {
+    for (package, len) in LAYOUTS.into_iter().flat_map(|it| [(it, 64), (it, 1 << 16)]) {
+        let (p, [from, to], memory) = pinned_input(package, len);
+        ggml!(p, backend_tensor_copy_async(p.backend, p.backend, from, to));
+        assert_eq!(memory.write(0..len).is_err(), len > 64, "only a large copy goes on");
+        assert_eq!(p.compute(), SUCCESS);
+        assert!(memory.write(0..len).is_ok(), "the backend still holds it");
+        let mut got = vec![0u8; len];
+        ggml!(p, backend_tensor_get(to, got.as_mut_ptr(), 0usize, len));
+        assert!(got[..] == memory.read(0..len).unwrap()[..]);
+    }
+}
+
+#[test]
+#[ignore = "needs stock llama.cpp: run `cargo xtask test`"]
+fn a_fetch_from_pinned_memory_waits_for_its_source_and_its_failure_fails_a_graph() {
+    let (p, [from, to], _) = pinned_input(Package::LLAMA_9222, 1 << 16);
+    let other = ggml!(p, backend_dev_init(p.device, 0usize) -> *mut RawBackend);
+    // The first step is the wait for the other backend, whose own graph meets that failure.
+    p.shared.inject(Fault::Fail(lost()));
+    ggml!(p, backend_tensor_copy_async(other, p.backend, from, to));
+    assert_eq!(p.compute(), SUCCESS);
+    assert_eq!(ggml!(p, backend_graph_compute_async(other, p.context.graph) -> i32), FAILED);
+    ggml!(p, backend_synchronize(p.backend));
+
+    edit(to, |to| to.data = to.data.wrapping_add(1 << 20));
+    ggml!(p, backend_tensor_copy_async(other, p.backend, from, to));
+    edit(to, |to| to.data = to.data.wrapping_sub(1 << 20));
+    assert_eq!([p.compute(), p.compute()], [FAILED, SUCCESS]);
+    ggml!(p, backend_free(other));
 }
 
 #[test]

@@ -65,6 +65,8 @@ pub struct Mock {
     pub info: DeviceInfo,
     /// It claims to give host memory, which then cannot be written.
     pub read_only: bool,
+    /// It offers pinned memory.
+    pub pins: bool,
 }
 
 impl Mock {
@@ -72,7 +74,7 @@ impl Mock {
         let mut info = DeviceInfo::new("Mock0", "a \"mock\"", DeviceKind::Cpu);
         (info.capabilities.asynchronous, info.capabilities.events) = (true, true);
         info.pci_address = Some("0000:c1:00.0".into());
-        Self { shared: Arc::default(), info, read_only: false }
+        Self { shared: Arc::default(), info, read_only: false, pins: false }
     }
 }
 
@@ -103,6 +105,10 @@ impl Device for Mock {
         Arc::new(self.clone())
     }
 
+    fn host_buffer_type(&self) -> Option<Arc<dyn BufferType>> {
+        self.pins.then(|| Arc::new(Pinned) as _)
+    }
+
     fn supports_op(&self, signature: &Signature) -> bool {
         self.shared.step().is_ok() && *signature.op() != Op::Sum
     }
@@ -117,7 +123,7 @@ impl Device for Mock {
     }
 
     fn open(&self) -> Result<Box<dyn Backend>> {
-        self.shared.step().map(|()| Box::new(Stream(self.shared.clone(), Vec::new())) as _)
+        self.shared.step().map(|()| Box::new(Stream(self.shared.clone(), Held::default())) as _)
     }
 }
 
@@ -149,6 +155,26 @@ impl BufferType for Mock {
         self.shared.step()?;
         self.shared.live_buffers.fetch_add(1, Ordering::SeqCst);
         Ok(Arc::new(Bytes(self.clone(), HostBuffer::new(HostMemory::zeroed(size)?))))
+    }
+}
+
+struct Pinned;
+
+impl BufferType for Pinned {
+    fn name(&self) -> &str {
+        "MockPinned"
+    }
+
+    fn alignment(&self) -> usize {
+        HostMemory::ALIGNMENT
+    }
+
+    fn is_host(&self) -> bool {
+        true
+    }
+
+    fn alloc(&self, size: usize) -> Result<Arc<dyn Buffer>> {
+        Ok(Arc::new(HostBuffer::with_type(HostMemory::zeroed(size)?, Arc::new(Self))))
     }
 }
 
@@ -192,8 +218,18 @@ impl Buffer for Bytes {
     }
 }
 
-/// It holds what it read into until it is synchronized, as a driver would.
-struct Stream(Arc<Shared>, Vec<WriteGuard>);
+/// The memory of a stream's transfers, which it holds until they are waited for, as a driver would.
+#[derive(Clone, Default)]
+struct Held(Arc<Mutex<Vec<Box<dyn Send>>>>);
+
+impl Event for Held {
+    fn synchronize(&self) -> Result<()> {
+        lock(&self.0).clear();
+        Ok(())
+    }
+}
+
+struct Stream(Arc<Shared>, Held);
 
 impl Backend for Stream {
     fn compute(&mut self, graph: Bound<'_>) -> Result<()> {
@@ -201,8 +237,17 @@ impl Backend for Stream {
     }
 
     fn synchronize(&mut self) -> Result<()> {
-        self.1.clear();
-        self.0.step()
+        self.1.synchronize().and(self.0.step())
+    }
+
+    fn write_async(
+        &mut self,
+        buffer: &dyn Buffer,
+        tensor: &Region,
+        at: usize,
+        data: ReadGuard,
+    ) -> Result<()> {
+        buffer.write(tensor, at, &data).map(|()| lock(&self.1.0).push(Box::new(data)))
     }
 
     fn read_async(
@@ -212,7 +257,11 @@ impl Backend for Stream {
         at: usize,
         mut into: WriteGuard,
     ) -> Result<()> {
-        buffer.read(tensor, at, &mut into).map(|()| self.1.push(into))
+        buffer.read(tensor, at, &mut into).map(|()| lock(&self.1.0).push(Box::new(into)))
+    }
+
+    fn record(&mut self) -> Result<Arc<dyn Event>> {
+        self.0.step().map(|()| Arc::new(self.1.clone()) as _)
     }
 
     fn set_threads(&mut self, threads: std::num::NonZeroUsize) {
