@@ -160,3 +160,44 @@ fn writes_through_pinned_memory_arrive_whole_and_in_order() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs an OpenCL driver: run `cargo xtask test`"]
+fn every_wait_gives_back_the_memory_of_the_transfers_before_it() {
+    let test = "launches::every_wait_gives_back_the_memory_of_the_transfers_before_it";
+    let Some(device) = device_with("read_ahead=1", test) else { return };
+    let buffers = [0.0, 1.0].map(|value| holding(&*device, value));
+    let (graph, mut backend) = (addition(), device.open().unwrap());
+    let (mut values, mut rng) = ([0.0f32, 1.0], fastrand::Rng::with_seed(0));
+    let mut lent = Vec::new();
+    for _ in 0..1000 {
+        let memory = HostMemory::zeroed(16).unwrap();
+        match rng.u32(..5) {
+            0 => {
+                values[1] = rng.u8(..).into();
+                memory.write(0..16).unwrap().copy_from_slice(bytemuck::bytes_of(&[values[1]; 4]));
+                backend.write_async(&*buffers[1], &row(), 0, memory.read(0..16).unwrap()).unwrap();
+                lent.push((memory, values[1]));
+            }
+            1 => {
+                backend.read_async(&*buffers[0], &row(), 0, memory.write(0..16).unwrap()).unwrap();
+                lent.push((memory, values[0]));
+            }
+            2 | 3 => {
+                backend.compute(graph.bind(&buffers).unwrap()).unwrap();
+                values[0] += values[1];
+            }
+            _ => {
+                let waited = match rng.bool() {
+                    true => backend.synchronize(),
+                    false => backend.record().unwrap().synchronize(),
+                };
+                waited.unwrap();
+                for (memory, value) in lent.drain(..) {
+                    assert_eq!(&memory.write(0..16).unwrap()[..], bytemuck::bytes_of(&[value; 4]));
+                }
+                assert_eq!(value_of(&buffers[0]), values[0]);
+            }
+        }
+    }
+}

@@ -9,7 +9,7 @@ use ggbay_core::{
     Backend, Bound, Buffer, Error, Event, Graph, ReadGuard, Region, Result, WriteGuard,
 };
 
-use crate::driver::{self, ClResult, Transfer, lock};
+use crate::driver::{self, Transfer, lock};
 use crate::memory::{ClBuffer, DeviceBytes, Shared, Watcher, Workspace};
 use crate::run::{Kernels, Packed, Plans, Prepared, Profile, admit, settle};
 use crate::verify::{Foresight, SelfCheck, Verdicts};
@@ -17,17 +17,24 @@ use crate::verify::{Foresight, SelfCheck, Verdicts};
 /// Transfers that may be under way before the oldest is waited for.
 const MAX_TRANSFERS: usize = 256;
 
-/// A transfer that the backend, or an event recorded after it, may finish.
-type SharedTransfer = Arc<Mutex<Transfer>>;
+/// What a stream enqueued last, since it was waited for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Latest {
+    Nothing,
+    /// The last of its transfers. The queue is in order, so that one's event stands for all work,
+    /// and saves a marker.
+    Transfer,
+    Other,
+}
 
 pub(super) struct Stream {
     shared: Arc<Shared>,
     verdicts: Option<Arc<Verdicts>>,
     plans: Plans,
     foresight: Option<Foresight>,
-    transfers: Vec<SharedTransfer>,
-    /// Work has been enqueued since the last wait.
-    busy: bool,
+    /// Events that were recorded after them may finish them too.
+    transfers: Vec<Arc<Transfer>>,
+    latest: Latest,
     profile: Option<Arc<Mutex<Profile>>>,
 }
 
@@ -42,12 +49,12 @@ impl Stream {
             (Plans::default(), Vec::new(), profiles.then(Arc::<Mutex<Profile>>::default));
         profile.iter().for_each(|profile| shared.watch(Arc::downgrade(profile) as _));
         let foresight = (shared.session().target.tuning.build_ahead == 1).then(Foresight::new);
-        Self { shared, verdicts, plans, foresight, transfers, busy: false, profile }
+        Self { shared, verdicts, plans, foresight, transfers, latest: Latest::Nothing, profile }
     }
 
     /// Enqueues a graph. Planning and building hold no lock, so the layout of the weights is looked
-    /// at again after them.
-    fn start(&mut self, graph: &Graph, buffers: &[&DeviceBytes]) -> Result<()> {
+    /// at again after them. It gives the read that follows the graph, if there is one.
+    fn start(&mut self, graph: &Graph, buffers: &[&DeviceBytes]) -> Result<Option<Arc<Transfer>>> {
         let Self { shared, verdicts, plans, foresight, profile, .. } = self;
         let mut profile = profile.as_deref().map(lock);
         let check = SelfCheck { shared, verdicts: verdicts.as_deref() };
@@ -61,7 +68,8 @@ impl Stream {
             |prepared: &mut Prepared, kernels: &mut Kernels, workspace: &mut Workspace| {
                 workspace.read_ahead.forget();
                 prepared.run(kernels, workspace, buffers, profile.as_deref_mut())?;
-                workspace.fetch_ahead(graph.id(), buffers)
+                let read = workspace.fetch_ahead(graph.id(), buffers)?;
+                shared.session().check(shared.session().queue.flush()).map(|()| read)
             };
         loop {
             let mut found = plans.find(graph);
@@ -103,19 +111,14 @@ impl Stream {
         }
     }
 
-    fn hold(&mut self, transfer: Transfer) -> Result<()> {
-        self.busy = true;
-        self.transfers.push(Arc::new(Mutex::new(transfer)));
+    fn hold(&mut self, transfer: impl Into<Arc<Transfer>>) -> Result<()> {
+        self.latest = Latest::Transfer;
+        self.transfers.push(transfer.into());
         if self.transfers.len() > MAX_TRANSFERS {
-            self.shared.session().check(finish(&[self.transfers.remove(0)]))?;
+            self.shared.session().check(self.transfers.remove(0).finish())?;
         }
         Ok(())
     }
-}
-
-fn finish(transfers: &[SharedTransfer]) -> ClResult<()> {
-    let results: Vec<_> = transfers.iter().map(|transfer| lock(transfer).finish()).collect();
-    results.into_iter().collect()
 }
 
 impl Backend for Stream {
@@ -128,24 +131,26 @@ impl Backend for Stream {
             })
         });
         let buffers = buffers.collect::<Result<Vec<_>>>()?;
-        self.busy = true;
+        self.latest = Latest::Other;
         self.foresight.as_ref().inspect(|foresight| foresight.set_idle(false));
         let started = self.start(bound.graph(), &buffers);
         self.foresight.as_ref().inspect(|foresight| foresight.set_idle(true));
-        started?;
+        started?.map_or(Ok(()), |read| self.hold(read))?;
         self.profile
             .as_ref()
             .map_or(Ok(()), |profile| self.shared.session().check(lock(profile).end_graph()))
     }
 
     fn synchronize(&mut self) -> Result<()> {
-        if !self.busy {
+        if self.latest == Latest::Nothing {
             return Ok(());
         }
-        let finished = self.shared.finish();
-        let transferred = finish(&std::mem::take(&mut self.transfers));
-        self.busy = finished.is_err();
-        self.shared.session().check(finished.and(transferred))
+        // Writes come first, since the device has other work meanwhile.
+        let (session, written) = (self.shared.session(), self.shared.finish_writes());
+        let finished = if self.latest == Latest::Other { session.queue.finish() } else { Ok(()) };
+        let ended = finished.and(written).and(Transfer::finish_all(self.transfers.drain(..)));
+        self.latest = if ended.is_ok() { Latest::Nothing } else { Latest::Other };
+        session.check(ended)
     }
 
     fn write_async(
@@ -160,7 +165,7 @@ impl Backend for Stream {
             self.synchronize()?;
             return buffer.write(tensor, at, &data);
         };
-        self.busy = true;
+        self.latest = Latest::Other;
         ours.start_write(tensor, range, data)?.map_or(Ok(()), |transfer| self.hold(transfer))
     }
 
@@ -186,9 +191,11 @@ impl Backend for Stream {
     }
 
     fn record(&mut self) -> Result<Arc<dyn Event>> {
-        let event = self.shared.session().check(self.shared.session().queue.mark())?;
+        let session = self.shared.session();
+        let marker = (self.latest != Latest::Transfer).then(|| session.queue.mark());
+        let marker = session.check(marker.transpose())?;
         Ok(Arc::new(ClEvent {
-            event,
+            marker,
             transfers: self.transfers.clone(),
             shared: self.shared.clone(),
         }))
@@ -198,7 +205,7 @@ impl Backend for Stream {
         match (event as &dyn Any).downcast_ref::<ClEvent>() {
             // It lies earlier in the same queue.
             Some(ours) if Arc::ptr_eq(&ours.shared, &self.shared) => {
-                self.busy = true;
+                self.latest = Latest::Other;
                 Ok(())
             }
             _ => event.synchronize(),
@@ -220,13 +227,15 @@ impl Drop for Stream {
 }
 
 struct ClEvent {
-    event: driver::Event,
-    transfers: Vec<SharedTransfer>,
+    marker: Option<driver::Event>,
+    transfers: Vec<Arc<Transfer>>,
     shared: Arc<Shared>,
 }
 
 impl Event for ClEvent {
     fn synchronize(&self) -> Result<()> {
-        self.shared.session().check(self.event.wait().and(finish(&self.transfers)))
+        let marked = self.marker.as_ref().map_or(Ok(()), driver::Event::wait);
+        let transfers = self.transfers.iter().map(|transfer| &**transfer);
+        self.shared.session().check(marked.and(Transfer::finish_all(transfers)))
     }
 }

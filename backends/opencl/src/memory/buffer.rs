@@ -69,7 +69,7 @@ impl ClBuffer {
         range: Range<usize>,
         data: ReadGuard,
     ) -> Result<Option<Transfer>> {
-        if Relay::suits(self.shared.session(), &data) {
+        if Relay::suits(self.shared.session(), &data, false) {
             return self.write_range(tensor, range, &data).map(|()| None);
         }
         let (start, target) = (range.start, (range, Some(&tensor.layout)));

@@ -4,6 +4,7 @@
 //! read would be a round trip, with the device idle meanwhile.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use ggbay_core::{HostMemory, Result};
 use rustc_hash::FxHashMap;
@@ -27,8 +28,8 @@ pub(crate) struct ReadAhead {
     habits: FxHashMap<u64, Vec<Read>>,
     /// Each with its place in `pinned`.
     fetched: Vec<(Read, usize)>,
-    /// They fill `pinned`, which they must not outlive.
-    transfers: Vec<Transfer>,
+    /// They fill `pinned`.
+    transfers: Vec<Arc<Transfer>>,
     pinned: Option<HostMemory>,
 }
 
@@ -38,17 +39,18 @@ impl ReadAhead {
         self.latest = None;
     }
 
-    /// Follows the graph of this id. `find` gives a buffer, if it has ggml's layout in that range.
+    /// Follows the graph of this id, and gives the last read that it starts. `find` gives a buffer,
+    /// if it has ggml's layout in that range.
     pub(crate) fn start<'a>(
         &mut self,
         session: &Session,
         graph: u64,
         find: impl Fn(u64, Range<usize>) -> Option<&'a Mem>,
-    ) -> Result<()> {
+    ) -> Result<Option<Arc<Transfer>>> {
         self.fetched.clear();
-        self.transfers.clear();
+        session.check(Transfer::finish_all(self.transfers.drain(..)))?;
         if session.target.tuning.read_ahead == 0 {
-            return Ok(());
+            return Ok(None);
         }
         if self.habits.len() > MAX_GRAPHS {
             self.habits.clear();
@@ -73,11 +75,11 @@ impl ReadAhead {
                 }
                 None => queue.start_read(mem, offset, pinned.write(at..at + first.1.len())?),
             };
-            self.transfers.push(session.check(started)?);
+            self.transfers.push(Arc::new(session.check(started)?));
             self.fetched.push((first, at));
         }
         self.latest = Some(graph);
-        Ok(())
+        Ok(self.transfers.last().cloned())
     }
 
     /// Notes a read, and tells whether it has filled `into`.

@@ -31,11 +31,11 @@ pub(super) struct Relay {
 }
 
 impl Relay {
-    /// Whether these bytes are better off going through one.
-    pub(super) fn suits(session: &Session, data: &[u8]) -> bool {
+    /// Whether these bytes are better off going through one. `is_awaited` if the caller needs them back.
+    pub(super) fn suits(session: &Session, data: &[u8], is_awaited: bool) -> bool {
         session.target.tuning.upload_threads > 0
             && data.len() >= MIN_BYTES
-            && (data.len() <= MAX_PINNED_BYTES || !session.queue.has_mapped(data))
+            && ((is_awaited && data.len() <= MAX_PINNED_BYTES) || !session.queue.has_mapped(data))
             && !is_forked()
     }
 
@@ -59,7 +59,7 @@ impl Relay {
                 self.slots.rotate_left(1);
             }
             let (transfer, memory) = &mut self.slots[SLOTS - 1];
-            session.check(transfer.take().map_or(Ok(()), |mut last| last.finish()))?;
+            session.check(transfer.take().map_or(Ok(()), |last| last.finish()))?;
             let mut pinned = memory.write(0..part.len())?;
             let is_large = part.len() >= MIN_SHARED_BYTES;
             if is_large {

@@ -69,7 +69,7 @@ impl Shared {
     /// Enqueues a write, and has no more need of `data`.
     pub(super) fn write(&self, mem: &Mem, offset: usize, data: &[u8]) -> Result<()> {
         let session = self.session();
-        if Relay::suits(session, data) {
+        if Relay::suits(session, data, true) {
             let mut relay = lock(&self.relay);
             match relay.take().map_or_else(|| Relay::new(session), Ok) {
                 Ok(made) => return relay.insert(made).write(session, (mem, offset), data),
@@ -79,11 +79,11 @@ impl Shared {
         session.check(session.queue.write(mem, offset, data))
     }
 
-    /// Waits for all that is enqueued.
-    pub(crate) fn finish(&self) -> ClResult<()> {
-        // First, since the device has other work meanwhile. A relay that is in use frees its own slots.
+    /// Waits for the writes that go from a copy, and frees the copies.
+    pub(crate) fn finish_writes(&self) -> ClResult<()> {
+        // A relay that is in use frees its own slots.
         let written = self.relay.try_lock().ok().and_then(|mut it| it.as_mut().map(Relay::finish));
-        self.session().queue.finish().and(written.unwrap_or(Ok(())))
+        self.session().queue.finish_writes().and(written.unwrap_or(Ok(())))
     }
 
     /// As [`Heap::alloc`], giving up the scratch memory if that makes room.

@@ -7,7 +7,7 @@ use ggbay_core::Result;
 
 use super::read_ahead::ReadAhead;
 use super::{Allocation, DeviceBytes, Heap};
-use crate::driver::{Bindings, Mem, Session};
+use crate::driver::{Bindings, Mem, Session, Transfer};
 
 /// Whoever holds one may enqueue a run of commands that pass data through it.
 pub(crate) struct Workspace {
@@ -57,7 +57,11 @@ impl Workspace {
     }
 
     /// As [`ReadAhead::start`], after the graph of this id has been enqueued on these buffers.
-    pub(crate) fn fetch_ahead(&mut self, graph: u64, buffers: &[&DeviceBytes]) -> Result<()> {
+    pub(crate) fn fetch_ahead(
+        &mut self,
+        graph: u64,
+        buffers: &[&DeviceBytes],
+    ) -> Result<Option<Arc<Transfer>>> {
         let mut ahead = std::mem::take(&mut self.read_ahead);
         let started = ahead.start(self.session(), graph, |id, range| {
             let buffer = buffers.iter().find(|buffer| buffer.mem().id() == id)?;

@@ -73,7 +73,8 @@ impl Prepared {
         &self.plan
     }
 
-    /// Runs it on a graph's buffers, whose weights must lie as the plan expects.
+    /// Enqueues it on a graph's buffers, whose weights must lie as the plan expects. The caller
+    /// flushes the queue, or waits for it.
     pub(crate) fn run(
         &mut self,
         kernels: &mut Kernels,
@@ -101,7 +102,6 @@ impl Prepared {
                     session.check(launcher.start(&work.launches, own))?;
                 }
             }
-            session.check(session.queue.flush())?;
             if let Some(step) = steps.last().filter(|step| step.way == Way::Host) {
                 host::compute(workspace, buffers, &self.graph.nodes()[step.nodes[0]])?;
             }

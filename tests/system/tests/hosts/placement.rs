@@ -1,6 +1,8 @@
 //! Options that cut the graph in other places, or change what the cache holds.
 
-use crate::{Pair, computed};
+use ggbay_testkit::{Family, Package, cdylib};
+
+use crate::{FEW_TYPES, Pair, computed};
 
 /// Placements that leave part of the model on the CPU, tried batched and one token at a time.
 fn split_at(placement: &[&str]) {
@@ -27,6 +29,21 @@ fn single_tensors_stay_on_the_cpu() {
         "-ot",
         r"blk\.0\.(attn_k|ffn_up)=CPU,blk\.1\.(attn_norm|ffn_down)=CPU",
     ]);
+}
+
+/// Only a GPU offers pinned memory. From 16 tokens on, the experts' results are fetched from there.
+#[test]
+#[ignore = "needs PoCL and stock llama.cpp: run `cargo xtask test`"]
+fn experts_stay_on_the_cpu_beside_a_gpu() {
+    for package in [Package::LLAMA_9222, Package::LLAMA_1_0] {
+        let mut pair = Pair::new(package, Family::MixtureOfExperts, &FEW_TYPES);
+        pair.opencl = (pair.opencl)
+            .env("OPENCL_LAYERS", cdylib("ggbay-test-layer", "ggbay_test_layer"))
+            .env("GGBAY_TEST_CL_PLATFORMS", "gpu")
+            .env("GGBAY_OPENCL_KNOBS", "read_ahead=1,upload_threads=2");
+        let scored = pair.agree(&["-ub", "16"], &["-ngl", "99", "--cpu-moe"]);
+        assert!(scored.output.stderr.contains("OpenCL0_Host"), "{}", scored.output);
+    }
 }
 
 #[test]

@@ -1,12 +1,15 @@
 //! The commands that are under way.
 
+use std::borrow::Borrow;
 use std::fmt;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use cl3::event::{CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START};
 use cl3::types::cl_event;
 
 use super::{Called, ClResult, Handle, fork};
+use crate::driver::lock;
 
 /// A command, and the earlier one from whose end it is timed, if any.
 #[derive(Debug)]
@@ -44,8 +47,8 @@ impl Event {
 
 /// A transfer under way, with the host memory that it uses. Dropping it waits for the end.
 pub(crate) struct Transfer {
-    pub(super) event: Event,
-    pub(super) memory: Option<Box<dyn Send + Sync>>,
+    event: Event,
+    memory: Mutex<Option<Box<dyn Send + Sync>>>,
 }
 
 impl fmt::Debug for Transfer {
@@ -55,9 +58,14 @@ impl fmt::Debug for Transfer {
 }
 
 impl Transfer {
+    pub(super) fn new(event: Event, memory: impl Send + Sync + 'static) -> Self {
+        Self { event, memory: Mutex::new(Some(Box::new(memory))) }
+    }
+
     /// Waits for the end, and gives the memory back.
-    pub(crate) fn finish(&mut self) -> ClResult<()> {
-        let Some(memory) = self.memory.take() else { return Ok(()) };
+    pub(crate) fn finish(&self) -> ClResult<()> {
+        let mut held = lock(&self.memory);
+        let Some(memory) = held.take() else { return Ok(()) };
         // A wait that fails may have ended early, so it is made again before the memory goes.
         let ended = self.event.wait().inspect_err(|_| drop(self.event.wait()));
         drop(memory);
@@ -65,8 +73,8 @@ impl Transfer {
     }
 
     /// Finishes each, and gives the first error.
-    pub(crate) fn finish_all(transfers: impl IntoIterator<Item = Self>) -> ClResult<()> {
-        transfers.into_iter().map(|mut it| it.finish()).fold(Ok(()), Result::and)
+    pub(crate) fn finish_all(transfers: impl IntoIterator<Item: Borrow<Self>>) -> ClResult<()> {
+        transfers.into_iter().map(|it| it.borrow().finish()).fold(Ok(()), Result::and)
     }
 }
 

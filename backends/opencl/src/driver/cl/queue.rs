@@ -84,10 +84,10 @@ impl Queue {
         // SAFETY: the transfer holds the copy until the command has ended.
         let event = unsafe { self.enqueue_write(mem, offset, &copy, CL_NON_BLOCKING) }?;
         let mut copies = lock(&self.copies);
-        copies.push_back(Transfer { event, memory: Some(Box::new(copy)) });
+        copies.push_back(Transfer::new(event, copy));
         let oldest = (copies.len() > MAX_COPIES).then(|| copies.pop_front());
         drop(copies);
-        oldest.flatten().map_or(Ok(()), |mut transfer| transfer.finish())
+        oldest.flatten().map_or(Ok(()), |transfer| transfer.finish())
     }
 
     pub(crate) fn read(&self, mem: &Mem, offset: usize, into: &mut [u8]) -> ClResult<()> {
@@ -103,7 +103,7 @@ impl Queue {
     ) -> ClResult<Transfer> {
         // SAFETY: the transfer holds the guard until the command has ended.
         let event = unsafe { self.enqueue_write(mem, offset, &data, CL_NON_BLOCKING) }?;
-        Ok(Transfer { event, memory: Some(Box::new(data)) })
+        Ok(Transfer::new(event, data))
     }
 
     pub(crate) fn start_read(
@@ -114,7 +114,7 @@ impl Queue {
     ) -> ClResult<Transfer> {
         // SAFETY: the transfer holds the guard until the command has ended.
         let event = unsafe { self.enqueue_read(mem, offset, &mut into, CL_NON_BLOCKING) }?;
-        Ok(Transfer { event, memory: Some(Box::new(into)) })
+        Ok(Transfer::new(event, into))
     }
 
     /// Fills one half of `into` from `offset`, and the other from `distance` further on.
@@ -146,7 +146,7 @@ impl Queue {
             )
         };
         let event = event.map(Event::new).called("clEnqueueReadBufferRect")?;
-        Ok(Transfer { event, memory: Some(Box::new(into)) })
+        Ok(Transfer::new(event, into))
     }
 
     /// # Safety
@@ -308,12 +308,15 @@ impl Queue {
         queue::flush(self.handle.raw).called("clFlush")
     }
 
+    /// Waits for the small writes, and frees their copies.
+    pub(crate) fn finish_writes(&self) -> ClResult<()> {
+        let copies = std::mem::take(&mut *lock(&self.copies));
+        Transfer::finish_all(copies)
+    }
+
     pub(crate) fn finish(&self) -> ClResult<()> {
         fork::refuse("clFinish")?;
-        // First, since the device has other work meanwhile.
-        let copies = std::mem::take(&mut *lock(&self.copies));
-        let written = Transfer::finish_all(copies);
-        queue::finish(self.handle.raw).called("clFinish").and(written)
+        queue::finish(self.handle.raw).called("clFinish")
     }
 }
 
