@@ -75,8 +75,10 @@ knobs! {
     /// There, the most choices for each eight experts that go to the matrix-vector kernel.
     vector_choices: [1, 2, 4, 8, 16], default [4, 4];
     /// The most columns that go to the narrow product on tensor cores.
-    narrow_columns: [8, 16, 24, 32, 64], default [16, 16];
-    /// The same for each expert.
+    narrow_columns: [8, 16, 24, 32, 48, 64], default [64, 64];
+    /// The Ki weights that each compute unit may decode again there, for tiles after the first.
+    narrow_repeats: [0, 256, 512, 768, 1024, 2048], default [768, 768];
+    /// The most columns of each expert that go to it.
     narrow_expert_columns: [2, 4, 8, 16, 32], default [8, 8];
     /// Threads in one of its work-groups.
     narrow_threads: [256, 512, 1024], default [512, 512];

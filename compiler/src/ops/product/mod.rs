@@ -68,11 +68,9 @@ fn route(target: &Target, w: Tensor, spread: &Spread, precision: Precision) -> R
             spread.columns <= few || (dtype == DType::F32 && results <= 128 * facts.compute_units)
         }
     };
-    let most =
-        if spread.has_experts() { tuning.narrow_expert_columns } else { tuning.narrow_columns };
     if is_few || spread.experts() > places::MAX_EXPERTS {
         Route::Vector { bytes: precision.allows_columns(Rounding::Q8) }
-    } else if let Some(unit) = unit.filter(|_| spread.typical() <= most) {
+    } else if let Some(unit) = unit.filter(|_| narrow::suits(target, &w.layout, spread)) {
         Route::Narrow { unit, bfloat }
     } else {
         let tensor = unit.map(|unit| Route::Tensor { unit, bfloat });

@@ -1,5 +1,6 @@
 //! The route for few columns on a matrix unit.
 
+use ggbay_core::Layout;
 use ggbay_kernels::Source;
 
 use super::batch::{Batch, Columns, Part, ends, fields};
@@ -9,13 +10,13 @@ use crate::kernel::{Divisor, Grid, Prefixed, Ptr, Scratch, Sharing, Storage, ker
 use crate::ops::rope::Rotation;
 use crate::target::{MatrixUnit, Target};
 
-/// The columns of the widest tile.
+/// The columns of an expert's widest tile.
 const WIDEST: usize = 32;
 /// The most columns that a work-group stages for itself.
 const MAX_HELD: usize = 16;
 /// Those that it stages at once.
 const STAGERS: usize = 4;
-/// The widest tile whose sums fit the local memory of a train.
+/// The widest tile whose sums fit the local memory of a train. Two such beat one of twice the width.
 const MAX_COUPLED: usize = 16;
 /// The chunks that a work-group of `stage_narrow` takes, where a column can be cut.
 const SLICE: usize = 32;
@@ -89,8 +90,20 @@ fn staged_bytes(length: usize, columns: usize) -> usize {
 
 /// The columns of a tile. Experts get uneven shares, so theirs has room to spare.
 pub(super) fn width(spread: &Spread) -> usize {
-    let spare = if spread.has_experts() { 2 } else { 1 };
-    (spare * spread.typical()).next_power_of_two().clamp(8, WIDEST)
+    let (spare, widest) = if spread.has_experts() { (2, WIDEST) } else { (1, MAX_COUPLED) };
+    (spare * spread.typical()).next_power_of_two().clamp(8, widest)
+}
+
+/// Whether this route beats wide tiles. They take more launches, but here each tile decodes the
+/// weights anew, so the more tiles there are, the smaller a matrix must be.
+pub(super) fn suits(target: &Target, weights: &Layout, spread: &Spread) -> bool {
+    let Target { tuning, facts, .. } = target;
+    if spread.has_experts() {
+        return spread.typical() <= tuning.narrow_expert_columns;
+    }
+    let repeated = (spread.columns.saturating_sub(1) / MAX_COUPLED).saturating_mul(weights.len());
+    spread.columns <= tuning.narrow_columns
+        && repeated.div_ceil(facts.compute_units) <= tuning.narrow_repeats << 10
 }
 
 /// The work-groups of each part, when each takes `height` bands.
@@ -184,7 +197,7 @@ pub(super) fn emit(out: &mut Emitter<'_>, batch: &Batch, unit: MatrixUnit, bfloa
     };
     out.in_turns(kernel, threads, tiles * ends[3], batch.cost(&batch.parts));
     // An idle tile of experts returns before it would wait for the columns.
-    if woven && width <= MAX_COUPLED {
+    if woven {
         out.work.couple_stage(target);
     }
 }

@@ -69,7 +69,7 @@ const ROUNDS: &[Round] = &[
     round("one token, longer context", 1, 1000, &["attention_whole"]),
     round("four tokens", 4, 200, &["vector_columns_tensor", "narrow_local", "attention_rows"]),
     round("twelve tokens", 12, 200, &["vector_columns", "narrow_threads"]),
-    round("24 tokens", 24, 200, &["narrow_columns", "tensor_ways"]),
+    round("40 tokens", 40, 200, &["narrow_columns", "narrow_repeats", "tensor_ways"]),
     round(
         "a prompt",
         256,
