@@ -7,7 +7,7 @@ use super::{Arguments, Declarations, Memory, Scratch, Switch, Variant};
 
 const TRAIN: &str = "train";
 /// The one switch that a train may have.
-const OWN_BUFFERS: Switch = Switch::Number(1);
+const PAIR: Switch = Switch::Number(1);
 
 /// A car's work-groups.
 #[derive(Debug, Clone, Copy, Default)]
@@ -46,26 +46,32 @@ impl Variant {
     /// Finding a pointer among shared buffers takes registers.
     pub(crate) fn pair([first, second]: [&Self; 2]) -> Self {
         let first = Self { threads: second.threads, ..first.clone() };
-        Self { switches: vec![OWN_BUFFERS], ..Self::train([&first, second].into_iter()) }
+        Self { switches: vec![PAIR], ..Self::train([&first, second].into_iter()) }
     }
 
-    /// The work-groups that a train needs for cars with these counts of seats.
-    pub(crate) fn train_groups(&self, seats: impl Iterator<Item = usize>) -> usize {
-        if self.capabilities.resident { seats.max().unwrap_or(0) } else { seats.sum() }
+    /// Whether its cars may have more seats than the device runs at once.
+    pub(crate) fn goes_in_laps(&self) -> bool {
+        self.switches == [PAIR]
+    }
+
+    /// The work-groups that a train needs for cars with these counts of seats, if `most` run at once.
+    pub(crate) fn train_groups(&self, seats: impl Iterator<Item = usize>, most: usize) -> usize {
+        if self.capabilities.resident { seats.max().unwrap_or(0).min(most) } else { seats.sum() }
     }
 
     pub(super) fn train_source(&self) -> String {
         let (mut joined, mut cars) = (Joined::new(self), String::new());
-        if self.switches == [OWN_BUFFERS] {
+        if self.switches == [PAIR] {
             joined.declared = Declarations::default();
         }
+        let turns = if self.goes_in_laps() { "IN_LAPS" } else { "IN_ONE_LAP" };
         for car in &self.links {
             let work = match &car.links[..] {
                 [] if car.is_product() => format!("RUN_KERNEL({})", joined.add(car)),
                 [] => format!("IN_TURN(RUN_KERNEL({}))", joined.add(car)),
                 _ => format!("IN_TURN({})", joined.add_links(car)),
             };
-            cars += &format!("CAR({}, {work}) ", joined.declared.words("uint3", 3));
+            cars += &format!("CAR({}, {turns}, {work}) ", joined.declared.words("uint3", 3));
         }
         joined.declared.buffer("global uint *tally");
         let last = joined.declared.words("uint", 1);

@@ -6,7 +6,8 @@
 // So a kernel that may return before it has waited cannot be a car: it would count for an earlier seat.
 //
 // With RESIDENT, work-group n takes seat n of every car. None waits in vain, since all run at once:
-// there is at most one for each compute unit, and the queue runs nothing else.
+// there is at most one for each compute unit, and the queue runs nothing else. A car IN_LAPS may
+// have more seats, which they take round after round.
 // Without it, each seat has a work-group of its own, and waits only for those of lower numbers.
 // PoCL's threads take those first. This is for tests.
 
@@ -38,18 +39,20 @@ INLINE void await(global uint *tally, uint count) {
 
 #if RESIDENT
 #define OWN_SEAT get_group_id(0)
-#define IF_SEATED if (own < chain_seats.y)
+#define IN_ONE_LAP if (own < chain_seats.y)
+#define IN_LAPS UNROLL_BY(1) for (; own < chain_seats.y; own += get_num_groups(0))
 #else
 #define OWN_SEAT get_group_id(0) - chain_seats.x
 // PoCL copies all that follows a barrier in a branch, but not in a loop.
-#define IF_SEATED UNROLL_BY(1) for (uint round = 0; round < (own < chain_seats.y ? get_work_dim() : 0); round++)
+#define IN_ONE_LAP UNROLL_BY(1) for (uint round = 0; round < (own < chain_seats.y ? get_work_dim() : 0); round++)
+#define IN_LAPS IN_ONE_LAP
 #endif
 
-#define CAR(seats, work)                                     \
+#define CAR(seats, turns, work)                              \
     {                                                        \
         const uint3 chain_seats = seats;                     \
-        const uint own = OWN_SEAT;                           \
-        IF_SEATED {                                          \
+        uint own = OWN_SEAT;                                 \
+        turns {                                              \
             work                                             \
             if (get_local_id(0) == 0) count_in(tally, last); \
         }                                                    \
