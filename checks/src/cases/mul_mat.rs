@@ -91,6 +91,12 @@ fn batches(cases: &mut Cases, dtype: DType) {
             })
             .quick_if((dtype, n) == (F16, 1));
     }
+    if matches!(dtype, F16 | Q4_K) {
+        // More work-groups than a GPU runs at once, from little arithmetic.
+        cases.graph(format!("mul_mat/{dtype}/many-planes/n40"), move |s| {
+            s.mul_mat(s.random(Role::Weight, dtype, &[256, 19, 4])?, s.floats(&[256, 40, 100])?)
+        });
+    }
     for (variant, a) in [("shared", [256, 7, 1, 1]), ("batched", [256, 7, 3, 2])] {
         cases
             .graph(format!("mul_mat/{dtype}/weight/{variant}"), move |s| {

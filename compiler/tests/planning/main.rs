@@ -5,6 +5,7 @@ mod foresight;
 mod layers;
 mod patches;
 mod probes;
+mod products;
 mod recorder;
 mod sources;
 mod trains;

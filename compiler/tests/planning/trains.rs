@@ -65,6 +65,15 @@ fn a_small_batch_stages_its_columns_in_the_launch_that_reads_them() {
 }
 
 #[test]
+fn the_checks_have_both_cars_of_a_pair_go_in_laps() {
+    let (name, mut apart) = ("mul_mat/q4_K/many-planes/n40", hopper());
+    apart.tuning.trains = 0;
+    let groups = |target| plan(target, name).launches().map(|it| it.groups).collect::<Vec<_>>();
+    assert!(matches!(groups(&apart)[..], [(133..), (133..)]), "{:?}", groups(&apart));
+    assert_eq!(groups(&hopper()), [132]);
+}
+
+#[test]
 fn a_last_layer_of_its_own_kind_has_no_train() {
     let layer = |last| vec![(Q4_K, 512), (last, 256)];
     assert_eq!(cars(&layers(&[Q4_K, Q4_K, Q4_K].map(layer))), [2, 2, 2]);
