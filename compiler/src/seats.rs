@@ -22,8 +22,7 @@ impl Launch {
         };
         let cost = Cost { bytes: total(|it| it.bytes), flops: total(|it| it.flops), sizes: [0; 3] };
         let variant = Variant::train(cars.iter().map(|(car, _)| &car.variant));
-        Self::seated(variant, Arguments::train(&seated)?, &seated, cost, target.train_seats())
-            .fitting(&seated, target)
+        Self::seated(variant, Arguments::train(&seated)?, &seated, cost).fitting(&seated, target)
     }
 
     /// This train of `cars` with `own` in place of the one at `index`, and no seats for the others.
@@ -35,13 +34,7 @@ impl Launch {
     ) -> Option<Self> {
         let mut seated: Vec<_> = cars.map(|car| (car.arguments.idle(), Seats::default())).collect();
         *seated.get_mut(index)? = seat(&[(own, 0)], 0);
-        Some(Self::seated(
-            self.variant.clone(),
-            Arguments::train(&seated)?,
-            &seated,
-            own.cost,
-            usize::MAX,
-        ))
+        Some(Self::seated(self.variant.clone(), Arguments::train(&seated)?, &seated, own.cost))
     }
 
     fn seated(
@@ -49,18 +42,18 @@ impl Launch {
         arguments: Arguments,
         cars: &[(Arguments, Seats)],
         cost: Cost,
-        most: usize,
     ) -> Self {
-        let groups = variant.train_groups(cars.iter().map(|(_, seats)| seats.count), most);
+        let groups = variant.train_groups(cars.iter().map(|(_, seats)| seats.count));
         Self { variant, arguments, groups, units: None, cost }
     }
 
+    /// This train with no more work-groups than run at once, if it fits. Only a pair goes in laps.
     fn fitting(self, cars: &[(Arguments, Seats)], target: &Target) -> Option<Self> {
-        let (most, laps) = (target.train_seats(), self.variant.goes_in_laps());
+        let (most, laps) = (target.train_seats(), self.variant.is_pair());
         let fits = cars.iter().all(|(_, seats)| seats.count <= most || (laps && most > 0))
             && self.arguments.bytes() <= target.facts.parameter_bytes
             && self.arguments.local_bytes() + self.variant.pool_bytes() <= target.facts.local_bytes;
-        fits.then_some(self)
+        fits.then_some(Self { groups: self.groups.min(most), ..self })
     }
 }
 
@@ -76,13 +69,7 @@ impl Work {
         let [stage, product] = &self.launches[..] else { return None };
         let seated = [0, 1].map(|index| seat(&[(stage, 0), (product, 0)], index));
         let variant = Variant::pair([&stage.variant, &product.variant]);
-        let train = Launch::seated(
-            variant,
-            Arguments::pair(&seated)?,
-            &seated,
-            product.cost,
-            target.train_seats(),
-        );
+        let train = Launch::seated(variant, Arguments::pair(&seated)?, &seated, product.cost);
         train.fitting(&seated, target).map(|train| self.set_train(train))
     }
 }

@@ -49,22 +49,21 @@ impl Variant {
         Self { switches: vec![PAIR], ..Self::train([&first, second].into_iter()) }
     }
 
-    /// Whether its cars may have more seats than the device runs at once.
-    pub(crate) fn goes_in_laps(&self) -> bool {
+    pub(crate) fn is_pair(&self) -> bool {
         self.switches == [PAIR]
     }
 
-    /// The work-groups that a train needs for cars with these counts of seats, if `most` run at once.
-    pub(crate) fn train_groups(&self, seats: impl Iterator<Item = usize>, most: usize) -> usize {
-        if self.capabilities.resident { seats.max().unwrap_or(0).min(most) } else { seats.sum() }
+    /// The work-groups that a train needs for cars with these counts of seats.
+    pub(crate) fn train_groups(&self, seats: impl Iterator<Item = usize>) -> usize {
+        if self.capabilities.resident { seats.max().unwrap_or(0) } else { seats.sum() }
     }
 
     pub(super) fn train_source(&self) -> String {
         let (mut joined, mut cars) = (Joined::new(self), String::new());
-        if self.switches == [PAIR] {
+        if self.is_pair() {
             joined.declared = Declarations::default();
         }
-        let turns = if self.goes_in_laps() { "IN_LAPS" } else { "IN_ONE_LAP" };
+        let turns = if self.is_pair() { "IN_LAPS" } else { "IN_ONE_LAP" };
         for car in &self.links {
             let work = match &car.links[..] {
                 [] if car.is_product() => format!("RUN_KERNEL({})", joined.add(car)),
