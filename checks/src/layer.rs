@@ -37,6 +37,8 @@ pub(crate) struct Model {
     pub kv_heads: usize,
     pub mix: Mix,
     pub cache: DType,
+    /// Heads are rotated around attention, as llama.cpp does for a quantized cache.
+    pub hadamard: bool,
     pub flash: bool,
     pub tokens: usize,
     /// The tokens already in the cache.
@@ -108,7 +110,8 @@ impl Builder<'_> {
         let [.., output, gate, up, down] = model.mix;
         let post_norm = |x| if model.style == Style::Gemma { self.norm("post", x) } else { Ok(x) };
 
-        let attended = self.attend(self.project(self.norm("attn", x)?)?)?;
+        let [q, k, v] = self.project(self.norm("attn", x)?)?.map(|heads| self.hadamard(heads));
+        let attended = self.hadamard(self.attend([q?, k?, v?])?)?;
         let mut y = self.product("attn_out", output, model.width, attended)?;
         if is_last && model.last_only {
             let last = s.ids(&[1], model.tokens - 1..model.tokens)?;
@@ -195,6 +198,15 @@ impl Builder<'_> {
         let weights = s.soft_max(self.named("scores", scores)?, Some(batch.mask), scale)?;
         let attended = self.named("attended", s.mul_mat(cache.slice(0, 0..context)?, weights)?)?;
         s.apply(Op::Copy, Layout::new(DType::F32, &merged)?, &[Some(by_head(attended)?)])
+    }
+
+    /// Multiplies each head by a Hadamard matrix, which is its own inverse.
+    fn hadamard(&self, x: Value) -> Result<Value> {
+        let Model { hadamard: true, head, .. } = *self.model else { return Ok(x) };
+        let sign = |at: usize| (-1.0f32).powi(((at / head) & (at % head)).count_ones() as i32);
+        let values: Vec<_> = (0..head * head).map(|at| sign(at) / (head as f32).sqrt()).collect();
+        let matrix = self.s.exactly(Role::Plain, DType::F32, &[head, head], &values)?;
+        self.s.mul_mat(matrix, x.reshape(&[head, x.layout().len() / head])?)?.reshape(&x.shape())
     }
 
     fn norm(&self, name: &str, x: Value) -> Result<Value> {

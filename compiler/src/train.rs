@@ -15,6 +15,8 @@ use crate::target::{Target, Way};
 const MAX_CARS: usize = 8;
 /// How often, on average, a plan's programs may hold the same kernel.
 const MAX_REPEATS: usize = 3;
+/// One in this many weights may meet several columns for one token, as those that rotate each head do.
+const BATCHED_SHARE: usize = 32;
 
 fn product(step: &Step) -> Option<&Batch> {
     if let Some(Choice::Products(batch)) = &step.choice { Some(batch) } else { None }
@@ -57,8 +59,16 @@ fn join(cars: &[Arc<Step>], target: &Target) -> Option<Step> {
 
 /// With more tokens, trains gain next to nothing, and each batch size would need its own programs.
 fn is_one_token(steps: &[Arc<Step>]) -> bool {
-    let mut batches = steps.iter().filter_map(|step| product(step));
-    batches.all(|batch| batch.experts.unwrap_or(batch.columns.x).layout.shape()[1] == 1)
+    let (mut all, mut batched) = (0usize, 0usize);
+    for batch in steps.iter().filter_map(|step| product(step)) {
+        let weights = batch.parts.iter().map(|part| part.weights.layout.len());
+        let weights = weights.fold(0, usize::saturating_add);
+        all = all.saturating_add(weights);
+        if batch.experts.unwrap_or(batch.columns.x).layout.shape()[1] > 1 {
+            batched = batched.saturating_add(weights);
+        }
+    }
+    batched <= all / BATCHED_SHARE
 }
 
 /// The sizes of the products whose weights have other types in other layers.

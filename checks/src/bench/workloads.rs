@@ -129,6 +129,7 @@ fn layer(name: &str, mix: [DType; 7], tokens: usize) -> Workload {
         flash: true,
         tokens,
         past: 512 - tokens,
+        hadamard: false,
         last_only: false,
     };
     workload(format!("layer/{name}/n{tokens}"), tokens, move |s| model.build(s, &|_, _| ()))

@@ -21,6 +21,7 @@ const LLAMA: Model = Model {
     kv_heads: 2,
     mix: Q4_K_M,
     cache: F16,
+    hadamard: false,
     flash: true,
     tokens: 1,
     past: 45,
@@ -87,6 +88,7 @@ pub(super) fn add(cases: &mut Cases) {
             &[],
         );
         case(cases, "q8_0-cache", Model { cache: Q8_0, ..llama }, &[]);
+        case(cases, "hadamard", Model { cache: Q8_0, hadamard: true, ..llama }, &[]);
         case(cases, "long-context", Model { past: 1030, ..llama }, &[]);
         intermediates(cases, llama);
     }

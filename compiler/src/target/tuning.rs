@@ -129,6 +129,7 @@ knobs! {
     /// work-groups cannot wait for each other.
     trains: [0, 1], default [1, 1];
     /// For tests, whether a processor plays them. That may hang unless work-groups start in order.
+    /// PoCL 3.1 may take many minutes to build one of four cars, and the next time seconds.
     train_stand_in: [0, 1], default [0, 0];
     /// Whether CLBlast takes wide dense products. It has no disk cache, so every start compiles it.
     clblast: [0, 1], default [0, 0];

@@ -53,6 +53,20 @@ fn what_follows_attention_is_one_launch_for_one_token() {
 }
 
 #[test]
+fn a_column_for_each_head_is_still_one_token() {
+    let [one, four] = [1, 4].map(|n| plan(&hopper(), &format!("layer/llama/hadamard/flash/n{n}")));
+    assert_eq!(
+        names(&one),
+        [
+            "train q4_K q6_K q4_K, f32, f32, f32, chain copy set_rows set_rows",
+            "attention_vector f32 q8_0 q8_0",
+            "train f32, q4_K, q4_K, q6_K"
+        ]
+    );
+    assert_eq!(cars(&four), [0; 0]);
+}
+
+#[test]
 fn a_small_batch_stages_its_columns_in_the_launch_that_reads_them() {
     let mut target = hopper();
     target.tuning.narrow_local = 0;
