@@ -24,7 +24,9 @@ pub fn workloads(filter: &str) -> Vec<Workload> {
     }
     all.extend(weight_types().map(|dtype| product(dtype, [WIDTH, WIDTH, 512])));
     for cache in [F16, Q8_0] {
-        all.extend([(512, 1), (4096, 1), (512, 512), (2048, 512)].map(|n| attention(cache, n)));
+        all.extend(
+            [(512, 1), (4096, 1), (32768, 1), (512, 512), (2048, 512)].map(|n| attention(cache, n)),
+        );
     }
     for tokens in [1, 512] {
         let mixes = [("q4_0", [Q4_0; 7]), ("q4_k_m", Q4_K_M), ("q8_0", [Q8_0; 7])];

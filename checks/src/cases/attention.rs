@@ -150,6 +150,7 @@ pub(super) fn add(cases: &mut Cases) {
         case(cases, "prompt", Shape { queries, context, head: [128; 2], ..Shape::BASE });
     }
     unusual_heads(cases);
+    long_contexts(cases);
     indexed(cases);
     spoiled(cases);
 }
@@ -173,6 +174,31 @@ fn unusual_heads(cases: &mut Cases) {
     let shared = Shape { heads: [32, 1], context: 2100, ..Shape::BASE };
     case(cases, "shared", shared);
     case(cases, "latent", Shape { head: [576, 512], heads: [20, 1], latent: true, ..shared });
+}
+
+/// Few queries take other kernels once the context is long.
+fn long_contexts(cases: &mut Cases) {
+    let base = Shape { context: 777, heads: [8, 2], ..Shape::BASE };
+    let alibi = Shape { heads: [6, 2], max_bias: 8.0, mask: Mask::Distance, ..base };
+    let variants = [
+        ("head", Shape { head: [37; 2], ..base }),
+        ("head", Shape { head: [80; 2], ..base }),
+        ("head", Shape { head: [256; 2], ..base }),
+        ("head", Shape { head: [128; 2], cache: [Q8_0; 2], ..base }),
+        ("head", Shape { head: [256; 2], cache: [Q4_0; 2], ..base }),
+        ("values-128", Shape { head: [192, 128], ..base }),
+        ("latent", Shape { head: [96, 64], latent: true, ..base }),
+        ("3-heads-on-3", Shape { heads: [3, 3], ..base }),
+        ("14-heads-on-2", Shape { heads: [14, 2], ..base }),
+        ("16-heads-on-2", Shape { heads: [16, 2], ..base }),
+        ("24-heads-on-2", Shape { heads: [24, 2], ..base }),
+        ("no-mask", Shape { mask: Mask::None, ..base }),
+        ("sequences", Shape { sequences: 3, queries: 2, ..base }),
+        ("alibi-softcap-sinks", Shape { softcap: 2.0, sinks: true, ..alibi }),
+    ];
+    for (variant, shape) in variants {
+        case(cases, &format!("long-{variant}"), shape);
+    }
 }
 
 /// Each sequence lists its own rows of one cache, and all but the first end in padding.
@@ -214,23 +240,25 @@ fn indexed(cases: &mut Cases) {
 
 /// Cache rows that hold infinity or NaN. Only the queries that do not see them are compared.
 fn spoiled(cases: &mut Cases) {
-    const CONTEXT: usize = 200;
     let is_spoiled = |key: usize| matches!(key, 5 | 70 | 199);
     for (name, value) in [("infinity", f32::INFINITY), ("nan", f32::NAN)] {
         // The first `blind` queries have them masked.
-        for (queries, blind) in [(1, 1), (16, 16), (16, 7), (35, 35), (35, 18)] {
+        let short = [(1, 1), (16, 16), (16, 7), (35, 35), (35, 18)].map(|it| ("", 200, it));
+        let long = [(1, 1), (3, 2)].map(|it| ("long-", 600, it));
+        for (kind, context, (queries, blind)) in short.into_iter().chain(long) {
             for head in [64, 128] {
-                let name = format!("flash_attn/f16/masked-{name}/d{head}-{blind}-of-n{queries}");
+                let name =
+                    format!("flash_attn/f16/{kind}masked-{name}/d{head}-{blind}-of-n{queries}");
                 cases.graph(name, move |s| {
                     let cache = || {
-                        let element = |at: usize| match is_spoiled(at / head % CONTEXT) {
+                        let element = |at: usize| match is_spoiled(at / head % context) {
                             true => value,
                             false => s.pick(0..2000) as f32 / 500.0 - 2.0,
                         };
-                        let values: Vec<_> = (0..head * CONTEXT * 2).map(element).collect();
-                        s.exactly(Role::Plain, F16, &[head, CONTEXT, 2], &values)
+                        let values: Vec<_> = (0..head * context * 2).map(element).collect();
+                        s.exactly(Role::Plain, F16, &[head, context, 2], &values)
                     };
-                    let mask = s.mask(F16, &[CONTEXT, queries], |key, query| {
+                    let mask = s.mask(F16, &[context, queries], |key, query| {
                         visible(!is_spoiled(key) || query >= blind)
                     })?;
                     let operands = [s.floats(&[head, queries, 4])?, cache()?, cache()?];

@@ -1,5 +1,4 @@
-// Keys and values as halves, for the kernels that bring them into local memory. Past the band's
-// span, and past a head, they are zeros.
+// Keys and values as halves. Past the band's span, and past a head, they are zeros.
 
 #include "attention/band.cl"
 #include K "attention/halves.cl"
@@ -13,13 +12,16 @@ INLINE uint4 value_halves(Attention a, Band b, uint key, uint e) {
     return V_halves8(value_row(a, b.cache, min(key, b.span.y - 1)), min(e, DV8 - 8u), key < b.span.y && e < DV8);
 }
 
-// Elements e to e + 7 of two keys' values, paired element by element, since sums run along the keys.
-INLINE uint8 value_pairs(Attention a, Band b, uint key, uint other, uint e) {
-    const uint4 x = value_halves(a, b, key, e), y = value_halves(a, b, other, e);
+// Eight halves each of two keys' values, paired element by element, since sums run along the keys.
+INLINE uint8 paired(uint4 x, uint4 y) {
     uint8 pairs;
     pairs.even = (x & 0xffffu) | y << 16;
     pairs.odd = x >> 16 | (y & 0xffff0000u);
     return pairs;
+}
+
+INLINE uint8 value_pairs(Attention a, Band b, uint key, uint other, uint e) {
+    return paired(value_halves(a, b, key, e), value_halves(a, b, other, e));
 }
 
 // The thread's number, seeming to depend on a key. What follows from it is then worked out where it

@@ -49,6 +49,20 @@ kernel! {
 }
 
 kernel! {
+    pub(super) struct Narrow = "attention_narrow" in ATTENTION_NARROW {
+        switches {
+            warps: Option<Source>,
+            bfloat: bool,
+            keys: usize,
+        }
+        arguments {
+            heads: usize,
+            a: Attention,
+        }
+    }
+}
+
+kernel! {
     pub(super) struct OnMatrixUnit = "attention_tensor" in ATTENTION_TENSOR {
         switches {
             warps: Option<Source>,

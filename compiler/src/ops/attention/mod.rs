@@ -4,7 +4,7 @@ mod kernels;
 mod tiled;
 
 use ggbay_core::{DType, Layout, Op, Tensor, op};
-use kernels::{Attention, Decode, Merge, OnMatrixUnit, Spans, Vector};
+use kernels::{Attention, Decode, Merge, Narrow, OnMatrixUnit, Spans, Vector};
 
 use super::Choice;
 use super::site::{Site, are_f32, is_aligned, is_readable, need};
@@ -12,7 +12,7 @@ use super::soft_max::Alibi;
 use crate::emit::Emitter;
 use crate::kernel::{Grid, Kernel, Ptr, Rows, Scratch, Sharing, Storage};
 use crate::plan::Cost;
-use crate::target::Target;
+use crate::target::{MatrixUnit, Target};
 
 /// A thread loads this many elements of a head at once.
 const SLICE: usize = 8;
@@ -27,6 +27,8 @@ const TENSOR_ROWS: usize = 16;
 /// The same for decoding a quantized cache beforehand, and the most that it may then take.
 const DECODED_ROWS: usize = 256;
 const MAX_DECODED_BYTES: usize = 128 << 20;
+/// The columns of a matrix unit's fragment, which are heads in the narrow kernel.
+const NARROW_HEADS: usize = 8;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Operands {
@@ -114,7 +116,8 @@ impl Operands {
         // For one query, a band of heads pays only where reading the keys once does.
         let is_long = self.keys() > out.target.tuning.attention_whole;
         let many = is_long || (shape(self.q)[1] > 1 && !self.is_short(out.target));
-        if !(many && (self.on_matrix_unit(out).is_some() || self.tiled(out).is_some())) {
+        let in_tiles = many && self.on_matrix_unit(out).is_some();
+        if !(in_tiles || self.narrow(out).is_some() || (many && self.tiled(out).is_some())) {
             self.vector(out);
         }
     }
@@ -190,15 +193,28 @@ impl Operands {
         self.launch(out, |a| Vector { lanes, heads, keys, jobs, a }, threads, groups, splits);
     }
 
-    fn on_matrix_unit(&self, out: &mut Emitter<'_>) -> Option<()> {
-        let (unit, [dk, dv]) = (out.target.capabilities.matrix_unit?, self.heads());
-        // Values beyond half precision would overflow.
+    /// The device's matrix unit, unless the cache may hold values beyond its half precision.
+    fn matrix_unit(&self, target: &Target) -> Option<MatrixUnit> {
         let is_wide =
             |cache: &Rows| matches!(cache.tensor.layout.dtype(), DType::F32 | DType::BF16);
-        need(
-            ![self.k, self.v].iter().any(is_wide)
-                && shape(self.q)[1] * self.sharing() >= TENSOR_ROWS,
-        )?;
+        target.capabilities.matrix_unit.filter(|_| ![self.k, self.v].iter().any(is_wide))
+    }
+
+    fn narrow(&self, out: &mut Emitter<'_>) -> Option<()> {
+        let (unit, [dk, dv]) = (self.matrix_unit(out.target)?, self.heads());
+        need(!self.is_short(out.target) && dk.max(dv) <= WHOLE_HEAD)?;
+        let heads = (1..=NARROW_HEADS).rfind(|&n| self.sharing().is_multiple_of(n))?;
+        let keys = if dk.max(dv) <= 64 { 32 } else { 16 };
+        let groups = self.q.tensor.layout.rows() / heads;
+        let splits = self.splits(groups, 3 * out.target.facts.compute_units);
+        let kernel = |a| Narrow { warps: Some(unit.warps), bfloat: false, keys, heads, a };
+        self.launch(out, kernel, 128, groups, splits);
+        Some(())
+    }
+
+    fn on_matrix_unit(&self, out: &mut Emitter<'_>) -> Option<()> {
+        let (unit, [dk, dv]) = (self.matrix_unit(out.target)?, self.heads());
+        need(shape(self.q)[1] * self.sharing() >= TENSOR_ROWS)?;
         let (shares, threads) = match dk.max(dv) {
             ..=WHOLE_HEAD => (1, out.target.tuning.attention_tensor_threads),
             _ => (4, 256),

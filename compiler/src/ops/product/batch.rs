@@ -205,7 +205,7 @@ impl Part {
     }
 
     /// The matrices read: two for a gated unit.
-    pub(super) fn matrices(&self) -> usize {
+    pub(crate) fn matrices(&self) -> usize {
         1 + usize::from(self.twin.is_some())
     }
 
