@@ -80,9 +80,6 @@ kernel! {
 
 kernel! {
     pub(super) struct Merge = "attention_merge" in ATTENTION_MERGE {
-        switches {
-            max_splits: usize,
-        }
         arguments {
             dst: Ptr<f32>,
             parts: Ptr<f32>,

@@ -29,6 +29,8 @@ const DECODED_ROWS: usize = 256;
 const MAX_DECODED_BYTES: usize = 128 << 20;
 /// The columns of a matrix unit's fragment, which are heads in the narrow kernel.
 const NARROW_HEADS: usize = 8;
+/// Its warps take all the registers that they may, so this many fill a compute unit.
+const NARROW_WARPS: usize = 8;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Operands {
@@ -203,12 +205,15 @@ impl Operands {
     fn narrow(&self, out: &mut Emitter<'_>) -> Option<()> {
         let (unit, [dk, dv]) = (self.matrix_unit(out.target)?, self.heads());
         need(!self.is_short(out.target) && dk.max(dv) <= WHOLE_HEAD)?;
+        need(NARROW_WARPS * NARROW_HEADS * 4 * (dv.next_multiple_of(64) + 3) <= unit.local_bytes)?;
         let heads = (1..=NARROW_HEADS).rfind(|&n| self.sharing().is_multiple_of(n))?;
-        let keys = if dk.max(dv) <= 64 { 32 } else { 16 };
+        // Decoding needs registers too.
+        let is_plain = [self.k, self.v].iter().all(|it| it.tensor.layout.dtype() == DType::F16);
+        let keys = if is_plain && dk.max(dv) <= 128 { 32 } else { 16 };
         let groups = self.q.tensor.layout.rows() / heads;
-        let splits = self.splits(groups, 3 * out.target.facts.compute_units);
+        let splits = self.splits(groups, out.target.facts.compute_units);
         let kernel = |a| Narrow { warps: Some(unit.warps), bfloat: false, keys, heads, a };
-        self.launch(out, kernel, 128, groups, splits);
+        self.launch(out, kernel, 32 * NARROW_WARPS, groups, splits);
         Some(())
     }
 
@@ -301,16 +306,9 @@ impl Operands {
         };
         out.launch(&kernel(attention), threads, groups * splits, cost);
         if let Some(parts) = parts {
-            let merge = Merge {
-                max_splits: MAX_SPLITS,
-                dst: dst.into(),
-                parts,
-                sinks,
-                length: dv,
-                heads,
-                splits,
-            };
-            out.launch(&merge, 128, rows, Cost::moving(&[dst.layout]));
+            let merge = Merge { dst: dst.into(), parts, sinks, length: dv, heads, splits };
+            let threads = if dv > 128 { 256 } else { 128 };
+            out.launch(&merge, threads, rows, Cost::moving(&[dst.layout]));
         }
     }
 }
