@@ -61,11 +61,9 @@ fn join(cars: &[Arc<Step>], target: &Target) -> Option<Step> {
 fn is_one_token(steps: &[Arc<Step>]) -> bool {
     let (mut all, mut batched) = (0usize, 0usize);
     for batch in steps.iter().filter_map(|step| product(step)) {
-        let weights = batch
-            .parts
-            .iter()
-            .map(|part| part.weights.layout.len().saturating_mul(part.matrices()));
-        let weights = weights.fold(0, usize::saturating_add);
+        let weights = batch.parts.iter().fold(0usize, |sum, part| {
+            sum.saturating_add(part.weights.layout.len().saturating_mul(part.matrices()))
+        });
         all = all.saturating_add(weights);
         if batch.experts.unwrap_or(batch.columns.x).layout.shape()[1] > 1 {
             batched = batched.saturating_add(weights);

@@ -186,6 +186,7 @@ fn long_contexts(cases: &mut Cases) {
         ("head", Shape { head: [256; 2], ..base }),
         ("head", Shape { head: [128; 2], cache: [Q8_0; 2], ..base }),
         ("head", Shape { head: [256; 2], cache: [Q4_0; 2], ..base }),
+        ("cache", Shape { cache: [BF16; 2], ..base }),
         ("values-128", Shape { head: [192, 128], ..base }),
         ("latent", Shape { head: [96, 64], latent: true, ..base }),
         ("3-heads-on-3", Shape { heads: [3, 3], ..base }),

@@ -73,6 +73,21 @@ fn a_prompt_takes_the_best_route_that_a_device_has() {
 }
 
 #[test]
+fn one_query_in_a_long_context_takes_tensor_cores_if_its_cache_fits_halves() {
+    let portable = small(256, 32 << 10);
+    for (target, case, expected) in [
+        (hopper(), "f16/prompt/d128-kv4100-n1", "attention_narrow"),
+        (ampere(), "q4_0/long-head/d256-kv777-n1", "attention_narrow"),
+        (hopper(), "f16/shared/d64-kv2100-n1", "attention_tensor"),
+        (hopper(), "bf16/long-cache/d64-kv777-n1", "attention_vector"),
+        (portable, "f16/prompt/d128-kv4100-n1", "attention_vector"),
+    ] {
+        let kernels = layer(&target, &format!("flash_attn/{case}"));
+        assert_eq!(kernels, [expected, "attention_merge"], "{case}");
+    }
+}
+
+#[test]
 fn launches_fit_a_small_device() {
     let target = small(32, 16 << 10);
     for plan in record(&target, ggbay_checks::cases(Suite::Quick, "")) {

@@ -1,18 +1,19 @@
-//! Fused attention: a vector kernel for few queries, and tiled ones for many.
+//! Fused attention: a vector or a narrow kernel for few queries, and tiled ones for many.
 
 mod kernels;
+mod tensor;
 mod tiled;
 
-use ggbay_core::{DType, Layout, Op, Tensor, op};
-use kernels::{Attention, Decode, Merge, Narrow, OnMatrixUnit, Spans, Vector};
+use ggbay_core::{Op, Tensor, op};
+use kernels::{Attention, Merge, Spans, Vector};
 
 use super::Choice;
-use super::site::{Site, are_f32, is_aligned, is_readable, need};
+use super::site::{Site, are_f32, is_readable, need};
 use super::soft_max::Alibi;
 use crate::emit::Emitter;
-use crate::kernel::{Grid, Kernel, Ptr, Rows, Scratch, Sharing, Storage};
+use crate::kernel::{Grid, Kernel, Ptr, Rows, Scratch, Sharing};
 use crate::plan::Cost;
-use crate::target::{MatrixUnit, Target};
+use crate::target::Target;
 
 /// A thread loads this many elements of a head at once.
 const SLICE: usize = 8;
@@ -22,15 +23,6 @@ const WHOLE_HEAD: usize = 256;
 /// Keys that are worth a work-group of their own.
 const KEYS_PER_SPLIT: usize = 128;
 const MAX_SPLITS: usize = 64;
-/// Rows (queries times heads that share their keys) from which a matrix unit wins.
-const TENSOR_ROWS: usize = 16;
-/// The same for decoding a quantized cache beforehand, and the most that it may then take.
-const DECODED_ROWS: usize = 256;
-const MAX_DECODED_BYTES: usize = 128 << 20;
-/// The columns of a matrix unit's fragment, which are heads in the narrow kernel.
-const NARROW_HEADS: usize = 8;
-/// Its warps take all the registers that they may, so this many fill a compute unit.
-const NARROW_WARPS: usize = 8;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Operands {
@@ -135,35 +127,6 @@ impl Operands {
         out.scratch(Scratch::Spans, self.spans_at + span_bytes(&mask)).plus(self.spans_at).into()
     }
 
-    /// These operands with quantized caches as halves, where many bands would each decode them.
-    fn decoded(&self, out: &mut Emitter<'_>) -> Self {
-        let most = MAX_DECODED_BYTES.min(out.target.facts.max_alloc / 8);
-        let pays = shape(self.q)[1] * self.sharing() >= DECODED_ROWS && self.cells.is_none();
-        let mut held = 0;
-        let mut decode = |cache: Rows| {
-            let (layout, [length, keys, heads, _]) = (cache.tensor.layout, shape(cache));
-            need(pays && layout.dtype().is_quantized() && 2 * layout.len() <= most)?;
-            let strides = [1, length * heads, length, length * heads * keys].map(|step| 2 * step);
-            let mut to = Scratch::work_as(Layout::strided(DType::F16, shape(cache), strides).ok()?);
-            to.place.offset = held;
-            held += to.layout.extent().next_multiple_of(128);
-            out.hold(to.layout.extent());
-            let cost = Cost::moving(&[layout, to.layout]);
-            out.cover(&Decode { halves: to.into(), cache }, 256, layout.len() / SLICE, cost);
-            Some(Rows::new(to, Storage::Aligned))
-        };
-        let k = decode(self.k).unwrap_or(self.k);
-        let start =
-            Layout::strided(k.tensor.layout.dtype(), shape(self.v), k.tensor.layout.strides());
-        let v = match start {
-            Ok(start) if self.has_v_in_k() && k != self.k => {
-                Rows { tensor: Tensor::new(start, k.tensor.place), ..k }
-            }
-            _ => decode(self.v).unwrap_or(self.v),
-        };
-        Self { k, v, ..self.clone() }
-    }
-
     fn vector(&self, out: &mut Emitter<'_>) {
         let target @ Target { facts, capabilities, tuning, .. } = out.target;
         let ([dk, dv], rows) = (self.heads(), self.q.tensor.layout.rows());
@@ -193,55 +156,6 @@ impl Operands {
         let splits = if short { 1 } else { self.splits(groups, 3 * facts.compute_units) };
         let jobs = Grid::of([shape(self.q)[2] / heads, splits, shape(self.q)[1]]);
         self.launch(out, |a| Vector { lanes, heads, keys, jobs, a }, threads, groups, splits);
-    }
-
-    /// The device's matrix unit, unless the cache may hold values beyond its half precision.
-    fn matrix_unit(&self, target: &Target) -> Option<MatrixUnit> {
-        let is_wide =
-            |cache: &Rows| matches!(cache.tensor.layout.dtype(), DType::F32 | DType::BF16);
-        target.capabilities.matrix_unit.filter(|_| ![self.k, self.v].iter().any(is_wide))
-    }
-
-    fn narrow(&self, out: &mut Emitter<'_>) -> Option<()> {
-        let (unit, [dk, dv]) = (self.matrix_unit(out.target)?, self.heads());
-        need(!self.is_short(out.target) && dk.max(dv) <= WHOLE_HEAD)?;
-        need(NARROW_WARPS * NARROW_HEADS * 4 * (dv.next_multiple_of(64) + 3) <= unit.local_bytes)?;
-        let heads = (1..=NARROW_HEADS).rfind(|&n| self.sharing().is_multiple_of(n))?;
-        // Decoding needs registers too.
-        let is_plain = [self.k, self.v].iter().all(|it| it.tensor.layout.dtype() == DType::F16);
-        let keys = if is_plain && dk.max(dv) <= 128 { 32 } else { 16 };
-        let groups = self.q.tensor.layout.rows() / heads;
-        let splits = self.splits(groups, out.target.facts.compute_units);
-        let kernel = |a| Narrow { warps: Some(unit.warps), bfloat: false, keys, heads, a };
-        self.launch(out, kernel, 32 * NARROW_WARPS, groups, splits);
-        Some(())
-    }
-
-    fn on_matrix_unit(&self, out: &mut Emitter<'_>) -> Option<()> {
-        let (unit, [dk, dv]) = (self.matrix_unit(out.target)?, self.heads());
-        need(shape(self.q)[1] * self.sharing() >= TENSOR_ROWS)?;
-        let (shares, threads) = match dk.max(dv) {
-            ..=WHOLE_HEAD => (1, out.target.tuning.attention_tensor_threads),
-            _ => (4, 256),
-        };
-        let tile = if dk.max(dv) > 128 { 32 } else { 64 };
-        let pitch = |head: usize| 2 * head.next_multiple_of(16 * shares) + 16;
-        let exchanged = if shares > 1 { 2 * threads } else { 0 };
-        let second = pitch(if self.has_v_in_k() { dk } else { dv });
-        need(tile * (pitch(dk) + second + exchanged) <= unit.local_bytes)?;
-        let mask_pairs = self
-            .mask
-            .is_some_and(|mask| mask.layout.dtype() == DType::F16 && is_aligned(&mask, 2, 4));
-        let kernel = |a| OnMatrixUnit {
-            warps: Some(unit.warps),
-            bfloat: false,
-            tile,
-            shares,
-            mask_pairs,
-            a,
-        };
-        self.decoded(out).in_bands(out, kernel, threads, threads / 2 / shares);
-        Some(())
     }
 
     /// Launches a kernel whose work-groups each take a band of `height` rows.
