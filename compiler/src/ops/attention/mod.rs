@@ -4,7 +4,7 @@ mod kernels;
 mod tensor;
 mod tiled;
 
-use ggbay_core::{Op, Tensor, op};
+use ggbay_core::{DType, Op, Tensor, op};
 use kernels::{Attention, Merge, Spans, Vector};
 
 use super::Choice;
@@ -22,6 +22,7 @@ const MAX_HEAD: usize = 1024;
 const WHOLE_HEAD: usize = 256;
 /// Keys that are worth a work-group of their own.
 const KEYS_PER_SPLIT: usize = 128;
+/// Each adds to the time that merging takes.
 const MAX_SPLITS: usize = 64;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -97,6 +98,17 @@ impl Operands {
         if alike { shape(self.q)[2] / shape(self.k)[2] } else { 1 }
     }
 
+    /// The most of those heads, up to `most`, that divide them evenly.
+    fn heads_together(&self, most: usize) -> usize {
+        (1..=most).rfind(|&n| self.sharing().is_multiple_of(n)).unwrap_or(1)
+    }
+
+    /// Whether the cache's types keep it within half precision, beyond which a value would overflow.
+    fn fits_halves(&self) -> bool {
+        let is_wide = |cache: Rows| matches!(cache.tensor.layout.dtype(), DType::F32 | DType::BF16);
+        !(is_wide(self.k) || is_wide(self.v))
+    }
+
     /// Into how many parts to cut the keys, so that `groups` work-groups become about `wanted`.
     fn splits(&self, groups: usize, wanted: usize) -> usize {
         (wanted / groups).min(self.keys() / KEYS_PER_SPLIT).clamp(1, MAX_SPLITS)
@@ -136,7 +148,7 @@ impl Operands {
         // heads that share their keys read them once.
         let short = self.is_short(target);
         let most = if short { 1 } else { 4usize.div_ceil(slices) };
-        let heads = (1..=most).rev().find(|&n| self.sharing().is_multiple_of(n)).unwrap_or(1);
+        let heads = self.heads_together(most);
         let keys = if heads == 1 { tuning.attention_keys } else { tuning.attention_keys.min(4) };
         let keys = keys.div_ceil(slices);
         let mut threads = target

@@ -8,7 +8,6 @@ use crate::emit::Emitter;
 use crate::kernel::{Rows, Scratch, Storage};
 use crate::ops::site::{is_aligned, need};
 use crate::plan::Cost;
-use crate::target::{MatrixUnit, Target};
 
 /// Rows (queries times heads that share their keys) from which tiles win.
 const TENSOR_ROWS: usize = 16;
@@ -21,20 +20,13 @@ const NARROW_HEADS: usize = 8;
 const NARROW_WARPS: usize = 8;
 
 impl Operands {
-    /// The device's matrix unit, unless the cache may hold values beyond its half precision.
-    fn matrix_unit(&self, target: &Target) -> Option<MatrixUnit> {
-        let is_wide =
-            |cache: &Rows| matches!(cache.tensor.layout.dtype(), DType::F32 | DType::BF16);
-        target.capabilities.matrix_unit.filter(|_| ![self.k, self.v].iter().any(is_wide))
-    }
-
     /// For rows too few to fill a tile.
     pub(super) fn narrow(&self, out: &mut Emitter<'_>) -> Option<()> {
-        let (unit, [dk, dv]) = (self.matrix_unit(out.target)?, self.heads());
-        need(!self.is_short(out.target) && dk.max(dv) <= WHOLE_HEAD)?;
+        let (unit, [dk, dv]) = (out.target.capabilities.matrix_unit?, self.heads());
+        need(self.fits_halves() && !self.is_short(out.target) && dk.max(dv) <= WHOLE_HEAD)?;
         // Each warp leaves its heads' sums and states in local memory.
         need(NARROW_WARPS * NARROW_HEADS * 4 * (dv.next_multiple_of(64) + 3) <= unit.local_bytes)?;
-        let heads = (1..=NARROW_HEADS).rfind(|&n| self.sharing().is_multiple_of(n))?;
+        let heads = self.heads_together(NARROW_HEADS);
         // Decoding needs registers too.
         let is_plain = [self.k, self.v].iter().all(|it| it.tensor.layout.dtype() == DType::F16);
         let keys = if is_plain && dk.max(dv) <= 128 { 32 } else { 16 };
@@ -46,8 +38,8 @@ impl Operands {
     }
 
     pub(super) fn on_matrix_unit(&self, out: &mut Emitter<'_>) -> Option<()> {
-        let (unit, [dk, dv]) = (self.matrix_unit(out.target)?, self.heads());
-        need(shape(self.q)[1] * self.sharing() >= TENSOR_ROWS)?;
+        let (unit, [dk, dv]) = (out.target.capabilities.matrix_unit?, self.heads());
+        need(self.fits_halves() && shape(self.q)[1] * self.sharing() >= TENSOR_ROWS)?;
         let (shares, threads) = match dk.max(dv) {
             ..=WHOLE_HEAD => (1, out.target.tuning.attention_tensor_threads),
             _ => (4, 256),

@@ -1,8 +1,6 @@
 //! Attention for many queries that brings keys and values through local memory: in floats, in
 //! packed halves, or by a matrix instruction of `fragments/contract.cl`.
 
-use ggbay_core::DType;
-
 use super::kernels::Attention;
 use super::{Operands, SLICE, WHOLE_HEAD, shape};
 use crate::emit::Emitter;
@@ -53,11 +51,7 @@ kernel! {
 impl Operands {
     pub(super) fn tiled(&self, out: &mut Emitter<'_>) -> Option<()> {
         need(out.target.tuning.attention_tiled == 1)?;
-        // Values beyond half precision would overflow.
-        let is_wide = [self.k, self.v]
-            .iter()
-            .any(|cache| matches!(cache.tensor.layout.dtype(), DType::F32 | DType::BF16));
-        let in_halves = need(!is_wide).and_then(|()| {
+        let in_halves = need(self.fits_halves()).and_then(|()| {
             self.by_fragments(out).or_else(|| {
                 need(out.target.tuning.attention_halves == 1)?;
                 self.in_words(out, true)
